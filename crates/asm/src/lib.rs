@@ -1,0 +1,1 @@
+//! AMD GPU assembly files: macros, expressions, directives, listings.

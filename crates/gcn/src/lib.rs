@@ -1,0 +1,1 @@
+//! The back end of wavesmith for GCN, CDNA and RDNA.

@@ -1,0 +1,1 @@
+//! The SSA IR of wavesmith, with its analyses, verifier and interpreter.

@@ -1,0 +1,1 @@
+//! AMD GPU processors and their instructions: encode, decode, print, parse.

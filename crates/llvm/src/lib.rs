@@ -1,0 +1,1 @@
+//! Readers from LLVM text and bitcode to the IR of wavesmith.

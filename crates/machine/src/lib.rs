@@ -1,0 +1,1 @@
+//! AMD GPU machine programs and their passes: waits, hazards, clauses, scheduling.

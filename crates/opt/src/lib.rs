@@ -1,0 +1,1 @@
+//! The optimising and legalising passes of wavesmith.

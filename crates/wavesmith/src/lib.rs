@@ -1,0 +1,1 @@
+//! A compiler back end, hazard checker and emulator for AMD GPUs, with no LLVM inside.
