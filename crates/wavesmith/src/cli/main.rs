@@ -1,3 +1,55 @@
-//! The `wavesmith` command.
+//! The `wavesmith` command. Each subcommand is one file, with an `Args` and a `run`.
 
-fn main() {}
+mod compile;
+
+mod files;
+mod target;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use wavesmith::Result;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile LLVM IR, as text or bitcode, to a code object
+    Compile(compile::Args),
+}
+
+/// How a command ended on good input. Bad input is an `Err`, and exit status 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Success = 0,
+    /// There are findings, the kernel has a fault, or a result differs.
+    Findings = 1,
+}
+
+fn dispatch(command: Command) -> Result<Status> {
+    match command {
+        Command::Compile(args) => compile::run(&args),
+    }
+}
+
+/// Writes a line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
+pub fn tell(message: impl std::fmt::Display) {
+    // There is nowhere left to report a failure to.
+    let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+fn main() -> ExitCode {
+    match dispatch(CommandLine::parse().command) {
+        Ok(status) => ExitCode::from(status as u8),
+        Err(error) => {
+            tell(error);
+            ExitCode::from(2)
+        }
+    }
+}
