@@ -8,6 +8,7 @@
 //! [`Function::replace`] on what it supersedes, and [`Function::resolve_replacements`] at its end.
 
 mod access;
+pub mod analysis;
 mod builder;
 mod edges;
 mod function;
