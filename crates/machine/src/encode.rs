@@ -1,0 +1,237 @@
+//! Lays a program out as bytes.
+
+use std::fmt;
+
+use wavesmith_isa::{Class, Family, Generation, Inst, Op, Operand, Reg, Target};
+
+use crate::program::{BlockId, Instruction, Marks, Program, Reference, Relocation};
+
+/// A literal that the linker or loader has to fill in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fixup {
+    /// The index of its instruction in the program.
+    pub instruction: u32,
+    /// Bytes from the program's start to the literal.
+    pub offset: u32,
+    /// The number in the instruction's `Operand::Symbol`.
+    pub symbol: u32,
+    pub relocation: Relocation,
+    /// As ELF and assembly text want it: the 4 of `symbol@rel32@lo+4` is included.
+    pub addend: i64,
+}
+
+/// A program as machine code.
+#[derive(Clone, Debug, Default)]
+pub struct Encoded {
+    pub bytes: Vec<u8>,
+    pub fixups: Vec<Fixup>,
+    /// The byte offset of each instruction, and then the size of the whole.
+    pub offsets: Vec<u32>,
+}
+
+/// Why an instruction cannot be encoded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EncodeError {
+    pub origin: u32,
+    pub message: String,
+}
+
+impl fmt::Display for EncodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for EncodeError {}
+
+/// The one offset that gfx10.1 cannot branch by.
+pub(crate) const FAULTY_OFFSET: i64 = 0x3f;
+
+/// Encodes a finished program, and writes each branch's distance into its instruction.
+///
+/// A branch past 16 bits goes through `spare`, an aligned SGPR pair that is dead at every branch,
+/// as SCC must be. That, and gfx10.1's faulty offset, add instructions and blocks to `program`,
+/// so print it only afterwards.
+pub fn encode(
+    target: &Target,
+    program: &mut Program,
+    spare: Option<Reg>,
+) -> Result<Encoded, EncodeError> {
+    loop {
+        let mut encoded = lay_out(*target, program)?;
+        let (mut far, mut faulty) = (Vec::new(), Vec::new());
+        for (index, distance) in branch_distances(program, &encoded.offsets) {
+            if i16::try_from(distance).is_err() {
+                far.push(index);
+            } else if distance == FAULTY_OFFSET && target.family() == Family::Gfx101 {
+                faulty.push(index);
+            }
+        }
+        if let Some(&first) = far.first() {
+            let origin = program.instructions[first].origin;
+            let message = "a branch goes past 128 KiB, and no SGPR pair is free for it".to_owned();
+            relax(*target, program, &far, spare.ok_or(EncodeError { origin, message })?);
+            crate::finish::repair_again(*target, program);
+        } else if !faulty.is_empty() {
+            pad_branches(program, &faulty);
+        } else {
+            resolve(program, &mut encoded);
+            return Ok(encoded);
+        }
+    }
+}
+
+fn lay_out(target: Target, program: &Program) -> Result<Encoded, EncodeError> {
+    let count = program.instructions.len();
+    let (mut bytes, mut offsets) = (Vec::with_capacity(count * 8), Vec::with_capacity(count + 1));
+    for Instruction { inst, origin, .. } in &program.instructions {
+        offsets.push(bytes.len() as u32);
+        let refuse = |cause| EncodeError {
+            origin: *origin,
+            message: format!("cannot encode `{}`: {cause}", inst.display(target)),
+        };
+        inst.encode(target).map_err(refuse)?.append_to(&mut bytes);
+    }
+    offsets.push(bytes.len() as u32);
+    Ok(Encoded { bytes, fixups: Vec::new(), offsets })
+}
+
+fn block_offset(program: &Program, offsets: &[u32], block: BlockId) -> i64 {
+    offsets[program.block_starts[block.index()] as usize].into()
+}
+
+/// Each short branch, with its distance in dwords.
+fn branch_distances<'a>(
+    program: &'a Program,
+    offsets: &'a [u32],
+) -> impl Iterator<Item = (usize, i64)> + 'a {
+    program.instructions.iter().enumerate().filter_map(|(index, instruction)| {
+        let block = instruction.target().filter(|_| instruction.inst.op.is(Class::BRANCH))?;
+        Some((index, (block_offset(program, offsets, block) - i64::from(offsets[index + 1])) / 4))
+    })
+}
+
+/// Fills in everything that depends on the layout.
+fn resolve(program: &mut Program, encoded: &mut Encoded) {
+    let mut pc = 0;
+    for index in 0..program.instructions.len() {
+        let end = encoded.offsets[index + 1] as usize;
+        if program.instructions[index].inst.op == Op::S_GETPC_B64 {
+            pc = end as i64;
+        }
+        match program.instructions[index].reference {
+            Reference::Block(block) if program.instructions[index].inst.op.is(Class::BRANCH) => {
+                let dwords = (block_offset(program, &encoded.offsets, block) - end as i64) / 4;
+                program.instructions[index].inst.imm = dwords as u16;
+                encoded.bytes[end - 4..end - 2].copy_from_slice(&(dwords as u16).to_le_bytes());
+            }
+            Reference::BlockDistance { block, high } => {
+                let distance = block_offset(program, &encoded.offsets, block) - pc;
+                let half = (distance >> if high { 32 } else { 0 }) as u32;
+                program.instructions[index].inst.src[1] = literal_half(half, high);
+                if !high {
+                    encoded.bytes[end - 4..end].copy_from_slice(&half.to_le_bytes());
+                }
+            }
+            Reference::Symbol { relocation, addend } => {
+                let offset = end as u32 - 4;
+                let from_pc = match relocation {
+                    Relocation::AbsoluteLo | Relocation::AbsoluteHi => 0,
+                    _ => i64::from(offset) - pc,
+                };
+                let (instruction, addend) = (index as u32, i64::from(addend) + from_pc);
+                let symbols = program.instructions[index].inst.src.into_iter();
+                encoded.fixups.extend(symbols.filter_map(|operand| match operand {
+                    Operand::Symbol(symbol) => {
+                        Some(Fixup { instruction, offset, symbol, relocation, addend })
+                    }
+                    _ => None,
+                }));
+            }
+            Reference::None | Reference::Block(_) => {}
+        }
+    }
+}
+
+/// The high half of a distance is 0 or -1, an inline constant, and relaxing cannot change its sign.
+fn literal_half(half: u32, high: bool) -> Operand {
+    if high { Operand::int(half as i32) } else { Operand::Literal(half) }
+}
+
+fn pad_branches(program: &mut Program, branches: &[usize]) {
+    for &index in branches.iter().rev() {
+        let nop = Instruction::new(Inst::bare(Op::S_NOP), program.instructions[index].origin);
+        program.instructions.insert(index + 1, nop.marked(Marks::INSERTED));
+        let later = program.block_starts.iter_mut().filter(|start| **start as usize > index);
+        later.for_each(|start| *start += 1);
+    }
+}
+
+/// Rewrites the branches at the ascending indices `far` as jumps through `spare`.
+fn relax(target: Target, program: &mut Program, far: &[usize], spare: Reg) {
+    let old = std::mem::replace(program, Program::new(program.entry));
+    let skips = |index: usize| old.instructions[index].inst.op.is(Class::CONDITIONAL);
+    let skipping: Vec<usize> = far.iter().copied().filter(|&index| skips(index)).collect();
+    let renumber = |block: BlockId| {
+        let start = old.block_starts[block.index()] as usize;
+        BlockId(block.0 + skipping.partition_point(|&index| index < start) as u32)
+    };
+    for block in old.blocks() {
+        program.start_block();
+        for index in old.block_range(block) {
+            let mut instruction = old.instructions[index];
+            if let Reference::Block(block) | Reference::BlockDistance { block, .. } =
+                &mut instruction.reference
+            {
+                *block = renumber(*block);
+            }
+            match instruction.target().filter(|_| far.binary_search(&index).is_ok()) {
+                Some(destination) => {
+                    push_long_branch(target, program, &instruction, destination, spare);
+                }
+                None => program.push(instruction),
+            }
+        }
+    }
+}
+
+fn push_long_branch(
+    target: Target,
+    program: &mut Program,
+    branch: &Instruction,
+    block: BlockId,
+    spare: Reg,
+) {
+    let next_block = BlockId(program.block_starts.len() as u32);
+    let skip = opposite(branch.inst.op);
+    if let Some(op) = skip {
+        program.push(Instruction::branch(op, next_block, branch.origin));
+    }
+    let (low, high) = (Operand::Reg(spare.part(0, 1)), Operand::Reg(spare.part(1, 1)));
+    let sign = Operand::int(if block < next_block { -1 } else { 0 });
+    let mut push = |op, dst: &[Operand], src: &[Operand], reference| {
+        let instruction = Instruction::new(Inst::new(op, dst, src), branch.origin);
+        program.push(instruction.referring_to(reference));
+    };
+    push(Op::S_GETPC_B64, &[spare.into()], &[], Reference::None);
+    if target.generation() >= Generation::Gfx12 {
+        // There `s_getpc_b64` leaves the address's upper bits zero instead of extending its sign.
+        push(Op::S_SEXT_I32_I16, &[high], &[high], Reference::None);
+    }
+    let distance = |high| Reference::BlockDistance { block, high };
+    push(Op::S_ADD_U32, &[low], &[low, Operand::Literal(1 << 20)], distance(false));
+    push(Op::S_ADDC_U32, &[high], &[high, sign], distance(true));
+    push(Op::S_SETPC_B64, &[], &[spare.into()], Reference::Block(block));
+    if branch.inst.op.is(Class::CONDITIONAL) {
+        program.start_block();
+    }
+}
+
+fn opposite(branch: Op) -> Option<Op> {
+    let pairs = [
+        (Op::S_CBRANCH_SCC0, Op::S_CBRANCH_SCC1),
+        (Op::S_CBRANCH_VCCZ, Op::S_CBRANCH_VCCNZ),
+        (Op::S_CBRANCH_EXECZ, Op::S_CBRANCH_EXECNZ),
+    ];
+    pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == branch).map(|p| p.1)
+}
