@@ -1,1 +1,4 @@
 //! The back end of wavesmith for GCN, CDNA and RDNA.
+
+pub mod allocate;
+pub mod ssa;
