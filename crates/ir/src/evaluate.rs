@@ -198,11 +198,12 @@ fn on_floats(op: Op, ty: Type, from: Type, imm: u64, args: &[u128]) -> Option<u1
 fn to_integer(op: Op, number: f64, ty: Type) -> Option<u128> {
     let largest = mask(ty.bits());
     let (bits, fits) = if matches!(op, Op::FpToUi | Op::FpToUiSat) {
-        ((number as u128).min(largest), number > -1.0 && number as u128 <= largest)
+        ((number as u128).min(largest), number > -1.0 && number < power_of_two(ty.bits() as i32))
     } else {
         let largest = (largest >> 1) as i128;
         let clamped = (number as i128).clamp(-largest - 1, largest);
-        (clamped as u128, clamped == number as i128)
+        let bound = power_of_two(ty.bits() as i32 - 1);
+        (clamped as u128, (-bound..bound).contains(&number.trunc()))
     };
     (fits && number.is_finite() || matches!(op, Op::FpToUiSat | Op::FpToSiSat)).then_some(bits)
 }

@@ -20,6 +20,8 @@
 mod atomics;
 mod divide;
 mod elementary;
+#[cfg(test)]
+mod tests;
 
 use wavesmith_ir::{Access, AddressSpace, Error, Function, Intrinsic, Op, Type, Value};
 use wavesmith_isa::{Family, Feature, Target};

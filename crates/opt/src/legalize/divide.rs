@@ -1,8 +1,10 @@
 //! Integer division: by multiplication where the divisor is a constant, else from a float estimate.
 
+use wavesmith_ir::analysis::{Facts, Known};
 use wavesmith_ir::{Flags, IntPredicate, Op, Type, Value};
 
 use super::integers::ones;
+use super::parts::is_legal_type;
 use super::{Inst, Legalizer};
 
 /// Dividends of this many bits are divided exactly by one `f32` product: see `divide_small`.
@@ -245,24 +247,32 @@ impl Legalizer<'_> {
         [quotient, remainder]
     }
 
+    fn known(&self, value: Value) -> Option<Known> {
+        let facts = self.facts.as_ref().filter(|_| Facts::tracks(self.ty(value)))?;
+        Some(facts.get(self.builder.function, value))
+    }
+
     /// How many low bits of an integer can be set.
     pub(super) fn unsigned_bits(&self, value: Value) -> u32 {
-        let function = &*self.builder.function;
-        match (function.as_wide_constant(value), function.op(value)) {
-            (Some(bits), _) => 128 - bits.leading_zeros(),
-            (_, Op::ZExt) => self.ty(function.arg(value, 0)).bits(),
-            _ => self.ty(value).bits(),
+        let (function, bits) = (&*self.builder.function, self.ty(value).bits());
+        match (function.as_wide_constant(value), self.known(value)) {
+            (Some(constant), _) => 128 - constant.leading_zeros(),
+            (_, Some(known)) if is_legal_type(self.ty(value)) => {
+                64 - known.unsigned_range(bits).1.leading_zeros()
+            }
+            _ if bits == 128 && function.op(value) == Op::Vector => match function.args(value) {
+                &[low, high] if self.unsigned_bits(high) == 0 => self.unsigned_bits(low),
+                _ => bits,
+            },
+            _ => bits,
         }
     }
 
     /// The width of the narrowest signed integer that is sure to hold a value.
     pub(super) fn signed_bits(&self, value: Value) -> u32 {
-        let function = &*self.builder.function;
-        match (function.as_signed_constant(value), function.op(value)) {
-            (Some(number), _) => 65 - (number ^ number >> 63).leading_zeros(),
-            (_, Op::SExt) => self.ty(function.arg(value, 0)).bits(),
-            _ => self.ty(value).bits().min(self.unsigned_bits(value) + 1),
-        }
+        let width = |number: i64| 65 - (number ^ number >> 63).leading_zeros();
+        let bits = self.ty(value).bits();
+        self.known(value).map_or(bits, |known| width(known.min).max(width(known.max)).min(bits))
     }
 }
 

@@ -1,9 +1,10 @@
 //! The builder that expansions use. Whatever is asked of it comes out legal.
 
 use rustc_hash::FxHashMap;
+use wavesmith_ir::analysis::Facts;
 use wavesmith_ir::{
     Access, Block, Builder, Error, Flags, FloatPredicate, Function, IntPredicate, Intrinsic, Op,
-    Type, Value,
+    Type, Value, evaluate,
 };
 
 use super::parts::{carrier, is_legal_type};
@@ -14,6 +15,8 @@ pub struct Legalizer<'a> {
     pub(super) builder: Builder<'a>,
     pub(super) target: &'a dyn Target,
     pub(super) error: Option<Error>,
+    /// Ranges of integers, kept only in a function whose expansions depend on them.
+    pub(super) facts: Option<Facts>,
     /// What stands for each parameter of an illegal type.
     pub(super) params: FxHashMap<u64, Value>,
     /// Quotient and remainder by block, signedness and arguments.
@@ -24,7 +27,7 @@ impl<'a> Legalizer<'a> {
     pub(super) fn new(function: &'a mut Function, target: &'a dyn Target) -> Self {
         let builder = Builder::new(function, Block::ENTRY);
         let (params, divisions) = Default::default();
-        Self { builder, target, error: None, params, divisions }
+        Self { builder, target, error: None, facts: None, params, divisions }
     }
 
     pub fn function(&mut self) -> &mut Function {
@@ -36,7 +39,7 @@ impl<'a> Legalizer<'a> {
     }
 
     pub fn emit(&mut self, inst: Inst) -> Value {
-        if let Some(simpler) = self.simplify(inst) {
+        if let Some(simpler) = self.fold(inst).or_else(|| self.simplify(inst)) {
             return simpler;
         }
         if is_legal(self.builder.function, self.target, inst) {
@@ -46,7 +49,11 @@ impl<'a> Legalizer<'a> {
     }
 
     pub(super) fn emit_as_is(&mut self, inst: Inst) -> Value {
-        self.builder.emit_with(inst.op, inst.ty, inst.args, inst.imm, inst.flags)
+        let value = self.builder.emit_with(inst.op, inst.ty, inst.args, inst.imm, inst.flags);
+        if let Some(facts) = self.facts.as_mut().filter(|_| Facts::tracks(inst.ty)) {
+            facts.learn(value, facts.derive(self.builder.function, value));
+        }
+        value
     }
 
     fn expand(&mut self, inst: Inst) -> Option<Value> {
@@ -86,29 +93,29 @@ impl<'a> Legalizer<'a> {
         self.function().undef(inst.ty)
     }
 
+    fn fold(&mut self, inst: Inst) -> Option<Value> {
+        let function = &mut *self.builder.function;
+        let mut bits = [0; 3];
+        for (index, &arg) in inst.args.iter().enumerate() {
+            *bits.get_mut(index)? = function.as_wide_constant(arg)?;
+        }
+        let from = function.ty(*inst.args.first().filter(|_| !inst.ty.is_vector())?);
+        let result = evaluate(inst.op, inst.ty, from, inst.imm, &bits[..inst.args.len()])?;
+        Some(function.wide_constant(inst.ty, result))
+    }
+
     /// The identities that keep expansions short when some of their arguments are constants.
     fn simplify(&mut self, inst: Inst) -> Option<Value> {
         use Op::*;
-        let function = &mut *self.builder.function;
+        let function = &*self.builder.function;
         let constant = |index: usize| function.as_wide_constant(inst.args[index]);
         match (inst.op, inst.args) {
             (Trunc | ZExt | SExt | Bitcast, &[value]) if function.ty(value) == inst.ty => {
                 Some(value)
             }
-            (Trunc | ZExt, _) => {
-                Some(constant(0)?).map(|bits| function.wide_constant(inst.ty, bits))
-            }
-            (SExt, &[value]) => {
-                let spare = 128 - function.ty(value).element_bits();
-                let bits = (constant(0)? << spare) as i128 >> spare;
-                Some(function.wide_constant(inst.ty, bits as u128))
-            }
             (Bitcast, &[value]) if function.op(value) == Bitcast => {
                 let source = function.arg(value, 0);
                 Some(self.cast(Bitcast, inst.ty, source))
-            }
-            (Bitcast, _) if !inst.ty.is_vector() && inst.ty.bits() <= 64 => {
-                Some(constant(0)?).map(|bits| function.constant(inst.ty, bits as u64))
             }
             (Select, &[_, if_true, if_false]) if if_true == if_false => Some(if_true),
             (Select, &[_, if_true, if_false]) => {

@@ -1,6 +1,7 @@
 //! Decides what is legal, and walks a function to replace what is not.
 
-use wavesmith_ir::{AddressSpace, Block, Error, Function, Op, Type, Value};
+use wavesmith_ir::analysis::{Facts, reverse_postorder};
+use wavesmith_ir::{Access, AddressSpace, Block, Error, Function, Op, Type, Value};
 
 use super::parts::{carrier, is_legal_type};
 use super::{Inst, Legalizer, Target, Values};
@@ -14,11 +15,18 @@ pub fn legalize(function: &mut Function, target: &dyn Target) -> Result<bool, Er
     if signature_is_legal && function.insts().all(|inst| stays(function, target, inst)) {
         return Ok(false);
     }
-    let order = wavesmith_ir::analysis::reverse_postorder(function);
+    let order = reverse_postorder(function);
     if order.len() < function.blocks.len() {
         remove_unreachable_blocks(function);
     }
+    let needs_ranges = |inst| match function.op(inst) {
+        Op::UDiv | Op::SDiv | Op::URem | Op::SRem => true,
+        Op::UiToFp | Op::SiToFp => !stays(function, target, inst),
+        _ => false,
+    };
+    let facts = function.insts().any(needs_ranges).then(|| Facts::compute(function, &order));
     let mut legalizer = Legalizer::new(function, target);
+    legalizer.facts = facts;
     let mut split_phis = Vec::new();
     for &block in &order {
         legalizer.rewrite_block(block, &mut split_phis);
@@ -29,13 +37,8 @@ pub fn legalize(function: &mut Function, target: &dyn Target) -> Result<bool, Er
     if let Some(error) = legalizer.error {
         return Err(error);
     }
-    if !function.is_kernel() {
-        let params = function.params.iter_mut().chain(function.call_params.iter_mut().flatten());
-        params.for_each(|param| param.ty = carrier(param.ty));
-        function.returns.iter_mut().for_each(|ty| *ty = carrier(*ty));
-    } else {
-        function.call_params.iter_mut().flatten().for_each(|param| param.ty = carrier(param.ty));
-    }
+    function.call_params.iter_mut().flatten().for_each(|param| param.ty = carrier(param.ty));
+    function.returns.iter_mut().for_each(|ty| *ty = carrier(*ty));
     for ty in function.inline_asm.iter_mut().flat_map(|asm| &mut asm.results) {
         *ty = carrier(*ty);
     }
@@ -62,7 +65,7 @@ pub(super) fn is_legal(function: &Function, target: &dyn Target, inst: Inst) -> 
         return false;
     }
     let space = || function.ty(args[0]).address_space().unwrap_or(AddressSpace::FLAT);
-    let access = || wavesmith_ir::Access::unpack(inst.imm);
+    let access = || Access::unpack(inst.imm);
     match op {
         Phi | Result | Vector | Bitcast | Freeze | Select | And | Or | Xor | Alloca | Fence
         | Call | InlineAsm | Intrinsic(_) | Jump | Branch | Switch | Return | Unreachable => true,
@@ -153,8 +156,8 @@ impl Legalizer<'_> {
             let value = if self.function().is_kernel() {
                 let address = self.target.kernel_argument(self, index);
                 let align = ty.bytes().next_power_of_two().min(8);
-                let access = wavesmith_ir::Access::aligned(align);
-                self.load(ty, address, wavesmith_ir::Access { invariant: true, ..access })
+                let access = Access::aligned(align);
+                self.load(ty, address, Access { invariant: true, ..access })
             } else {
                 self.function().params[index].ty = carrier(ty);
                 let param = self.function().param(index);
