@@ -17,6 +17,7 @@ mod intrinsic;
 mod matrix;
 mod module;
 mod op;
+mod print;
 mod types;
 
 pub use access::{Access, AtomicOp, Ordering, Scope};

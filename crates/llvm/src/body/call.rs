@@ -1,0 +1,121 @@
+//! Parameters, calls and inline assembly. Aggregates are passed and returned member by member.
+
+use wavesmith_ir::{Access, AddressSpace, Flags, InlineAsm, Op, Param, Type, Value};
+
+use super::{Body, Item, Values};
+use crate::Result;
+use crate::attributes::ParamAttributes;
+use crate::types::Ty;
+
+#[derive(Clone, Copy)]
+pub struct Argument {
+    pub item: Item,
+    pub attributes: ParamAttributes,
+}
+
+/// What a call gives its callee, and expects of it.
+#[derive(Clone, Copy)]
+pub struct Call<'c> {
+    pub result: Ty,
+    pub arguments: &'c [Argument],
+    pub flags: Flags,
+}
+
+impl Body<'_, '_> {
+    pub fn declare_result(&mut self, ty: Ty) -> Result<()> {
+        self.function.returns =
+            self.unit.types.members(ty)?.iter().map(|member| member.0).collect();
+        Ok(())
+    }
+
+    /// Adds a parameter. In a definition the entry block must have been started.
+    pub fn declare_param(
+        &mut self,
+        ty: Ty,
+        attributes: &ParamAttributes,
+        name: Option<&str>,
+    ) -> Result<Item> {
+        let is_kernel = self.function.is_kernel();
+        let name = name.filter(|_| is_kernel).map(str::to_owned);
+        let layout = self.unit.types.layout(ty)?;
+        if is_kernel && matches!(ty, Ty::Aggregate(_)) && self.is_in_block() {
+            let pointer = self.unit.types.pointer_to(AddressSpace::CONSTANT);
+            let by_ref = ParamAttributes { by_ref: Some(ty), ..ParamAttributes::default() };
+            let param = by_ref.param(pointer, &mut self.unit.types)?;
+            let pointer = Item::Value(self.add_param(Param { name, ..param }));
+            return self.load(
+                ty,
+                pointer,
+                Access { invariant: true, ..Access::aligned(layout.align) },
+            );
+        }
+        let mut values = Values::new();
+        for (member, _) in self.unit.types.members(ty)? {
+            let param = attributes.param(member, &mut self.unit.types)?;
+            values.push(self.add_param(Param { name: name.clone(), ..param }));
+        }
+        self.gather(ty, &values)
+    }
+
+    fn add_param(&mut self, param: Param) -> Value {
+        self.function.params.push(param);
+        self.function.param(self.function.params.len() - 1)
+    }
+
+    pub(super) fn flatten_arguments(&mut self, call: Call<'_>, values: &mut Values) -> Result<()> {
+        call.arguments.iter().try_for_each(|argument| self.flatten(argument.item, values))
+    }
+
+    /// Emits an operation that has the members of the call's result as its results.
+    pub(super) fn emit_call(
+        &mut self,
+        op: Op,
+        args: &[Value],
+        imm: u64,
+        call: Call<'_>,
+    ) -> Result<Item> {
+        let ty = match (call.result, self.unit.types.member_count(call.result)?) {
+            (Ty::Plain(plain), _) => plain,
+            (_, 0) => Type::VOID,
+            (_, 1) => self.unit.types.members(call.result)?[0].0,
+            _ => Type::TUPLE,
+        };
+        let inst = self.builder().emit_with(op, ty, args, imm, call.flags);
+        self.for_each_member(call.result, |body, member, _, at| match ty {
+            Type::TUPLE => body.builder().result(inst, at, member),
+            _ => inst,
+        })
+    }
+
+    pub fn call(&mut self, callee: Item, call: Call<'_>) -> Result<Item> {
+        let mut args = Values::new();
+        args.push(self.pointer(callee)?);
+        self.flatten_arguments(call, &mut args)?;
+        let mut imm = 0;
+        if call.arguments.iter().any(|argument| argument.attributes.affect_passing()) {
+            let mut params = Vec::new();
+            for argument in call.arguments {
+                for (ty, _) in self.unit.types.members(self.ty(argument.item))? {
+                    params.push(argument.attributes.param(ty, &mut self.unit.types)?);
+                }
+            }
+            self.function.call_params.push(params);
+            imm = self.function.call_params.len() as u64;
+        }
+        self.emit_call(Op::Call, &args, imm, call)
+    }
+
+    pub fn inline_asm(
+        &mut self,
+        text: String,
+        constraints: String,
+        side_effects: bool,
+        call: Call<'_>,
+    ) -> Result<Item> {
+        let mut args = Values::new();
+        self.flatten_arguments(call, &mut args)?;
+        let results = self.unit.types.members(call.result)?.iter().map(|member| member.0).collect();
+        self.function.inline_asm.push(InlineAsm { text, constraints, results, side_effects });
+        self.emit_call(Op::InlineAsm, &args, self.function.inline_asm.len() as u64 - 1, call)
+    }
+}
