@@ -2,7 +2,11 @@
 
 use wavesmith_isa::Target;
 
-use crate::program::{Marks, Program};
+use crate::code::Code;
+use crate::effects::Class;
+use crate::finding::{Author, Policy};
+use crate::program::Program;
+use crate::{hazards, hints, waits};
 
 /// Which of the optional passes [`finish`] runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,19 +41,36 @@ impl Default for Options {
 
 /// Makes freshly allocated code ready to encode. `done` is called with each pass's name as it ends.
 pub fn finish(
-    _target: &Target,
+    target: &Target,
     program: &mut Program,
-    _options: &Options,
+    options: &Options,
     done: &mut dyn FnMut(&'static str),
 ) {
-    let old = std::mem::replace(program, Program::new(program.entry));
-    for block in old.blocks() {
-        program.start_block();
-        let real = old.block(block).iter().filter(|it| !it.marks.contains(Marks::PSEUDO));
-        program.instructions.extend(real);
+    let policy = Policy { mfma_padding_ratio: options.mfma_padding_ratio, ..strictest() };
+    let mut code = Code::new(*target, std::mem::take(program));
+    done("describe");
+    if code.classes.contains(Class::PSEUDO) {
+        code.remove(|code, id| code.is(id, Class::PSEUDO));
     }
-    done("remove markers");
+    waits::repair(&mut code, &policy, Author::Compiler, options.release_vgprs);
+    done("waits");
+    hazards::repair(&mut code, &policy, Author::Compiler);
+    done("hazards");
+    if options.hints {
+        hints::add(&mut code);
+    }
+    *program = code.into_program();
+    done("hints");
 }
 
 /// Restores waits and hazard padding after instructions were added to finished code.
-pub(crate) fn repair_again(_target: Target, _program: &mut Program) {}
+pub(crate) fn repair_again(target: Target, program: &mut Program) {
+    let mut code = Code::new(target, std::mem::take(program));
+    waits::repair(&mut code, &strictest(), Author::User, false);
+    hazards::repair(&mut code, &strictest(), Author::Compiler);
+    *program = code.into_program();
+}
+
+fn strictest() -> Policy {
+    Policy { strict: true, ..Policy::default() }
+}

@@ -1,0 +1,185 @@
+//! A program in the form that passes work on.
+
+use std::ops::Range;
+
+use wavesmith_isa::{Inst, Target};
+
+use crate::effects::{Access, Class, Effects, describe};
+use crate::program::{Entry, Instruction, Marks, Program};
+
+/// An instruction in a [`Code`]. Those of the original program keep their index.
+pub(crate) type Id = u32;
+
+/// Instructions are large, so they stay where they are. A pass adds new ones to the pool and
+/// rewrites only the layout, a list of ids.
+pub(crate) struct Code {
+    pub target: Target,
+    pub entry: Entry,
+    instructions: Vec<Instruction>,
+    effects: Vec<Effects>,
+    accesses: Vec<Access>,
+    /// How many instructions the original program had.
+    pub originals: u32,
+    /// Every class that occurs, so that passes can skip what cannot matter.
+    pub classes: Class,
+    pub layout: Layout,
+}
+
+/// Ids in layout order, cut into blocks.
+#[derive(Clone, Default)]
+pub(crate) struct Layout {
+    pub order: Vec<Id>,
+    pub starts: Vec<u32>,
+}
+
+impl Layout {
+    /// An empty layout with room for a slightly longer version of this one.
+    pub(crate) fn successor(&self) -> Layout {
+        let order = Vec::with_capacity(self.order.len() * 5 / 4 + 8);
+        Layout { order, starts: Vec::with_capacity(self.starts.len()) }
+    }
+
+    pub(crate) fn block_count(&self) -> usize {
+        self.starts.len()
+    }
+
+    pub(crate) fn start_block(&mut self) {
+        self.starts.push(self.order.len() as u32);
+    }
+
+    /// The positions of the instructions in these blocks.
+    pub(crate) fn span(&self, blocks: Range<usize>) -> Range<usize> {
+        let end = self.starts.get(blocks.end).map_or(self.order.len(), |&end| end as usize);
+        self.starts[blocks.start] as usize..end
+    }
+
+    pub(crate) fn block(&self, block: usize) -> &[Id] {
+        &self.order[self.span(block..block + 1)]
+    }
+
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = &[Id]> {
+        (0..self.block_count()).map(|block| self.block(block))
+    }
+}
+
+impl Code {
+    pub(crate) fn new(target: Target, program: Program) -> Code {
+        let Program { entry, instructions, block_starts } = program;
+        let count = instructions.len();
+        let mut accesses = Vec::with_capacity(count * 4);
+        let mut effects = Vec::with_capacity(count * 3 / 2);
+        let mut classes = Class::empty();
+        for instruction in &instructions {
+            let described = describe(instruction, target, entry, &mut accesses);
+            classes |= described.class;
+            effects.push(described);
+        }
+        let starts = if block_starts.is_empty() { vec![0] } else { block_starts };
+        let layout = Layout { order: (0..count as Id).collect(), starts };
+        let originals = count as u32;
+        Code { target, entry, instructions, effects, accesses, originals, classes, layout }
+    }
+
+    /// Lays the instructions out, giving each inserted one the origin of the next that was not.
+    pub(crate) fn into_program(self) -> Program {
+        let mut instructions: Vec<Instruction> =
+            self.layout.order.iter().map(|&id| self.instructions[id as usize]).collect();
+        let mut origin = self.instructions[..self.originals as usize].last().map(|it| it.origin);
+        for instruction in instructions.iter_mut().rev() {
+            match origin {
+                Some(origin) if instruction.marks.contains(Marks::INSERTED) => {
+                    instruction.origin = origin;
+                }
+                _ => origin = Some(instruction.origin),
+            }
+        }
+        Program { entry: self.entry, instructions, block_starts: self.layout.starts }
+    }
+
+    #[inline]
+    pub(crate) fn instruction(&self, id: Id) -> &Instruction {
+        &self.instructions[id as usize]
+    }
+
+    #[inline]
+    pub(crate) fn inst(&self, id: Id) -> &Inst {
+        &self.instruction(id).inst
+    }
+
+    #[inline]
+    pub(crate) fn effects(&self, id: Id) -> &Effects {
+        &self.effects[id as usize]
+    }
+
+    #[inline]
+    pub(crate) fn class(&self, id: Id) -> Class {
+        self.effects(id).class
+    }
+
+    #[inline]
+    pub(crate) fn is(&self, id: Id, any: Class) -> bool {
+        self.effects(id).is(any)
+    }
+
+    #[inline]
+    pub(crate) fn accesses(&self, id: Id) -> &[Access] {
+        self.effects(id).accesses(&self.accesses)
+    }
+
+    /// Whether `reader` reads a register that `writer` writes.
+    #[inline]
+    pub(crate) fn feeds(&self, writer: Id, reader: Id) -> bool {
+        self.effects(writer).writes & self.effects(reader).reads != 0
+            && self.accesses(writer).iter().filter(|access| access.writes()).any(|written| {
+                self.accesses(reader).iter().any(|read| read.reads() && read.overlaps(*written))
+            })
+    }
+
+    pub(crate) fn push(&mut self, instruction: Instruction) -> Id {
+        let effects = describe(&instruction, self.target, self.entry, &mut self.accesses);
+        self.classes |= effects.class;
+        self.effects.push(effects);
+        self.instructions.push(instruction);
+        self.instructions.len() as Id - 1
+    }
+
+    /// Adds an instruction that the program did not have.
+    pub(crate) fn insert(&mut self, inst: Inst) -> Id {
+        self.push(Instruction::new(inst, 0).marked(Marks::INSERTED))
+    }
+
+    /// Adds a changed version of an instruction.
+    pub(crate) fn revise(&mut self, id: Id, inst: Inst) -> Id {
+        self.push(Instruction { inst, ..*self.instruction(id) })
+    }
+
+    /// Changes an immediate on which no effect depends, such as a hint's.
+    pub(crate) fn set_immediate(&mut self, id: Id, imm: u16) {
+        self.instructions[id as usize].inst.imm = imm;
+    }
+
+    /// Takes the instructions that `unwanted` picks out of the layout.
+    pub(crate) fn remove(&mut self, unwanted: impl Fn(&Code, Id) -> bool) {
+        let mut kept = self.layout.successor();
+        for block in self.layout.blocks() {
+            kept.start_block();
+            kept.order.extend(block.iter().filter(|&&id| !unwanted(self, id)));
+        }
+        self.layout = kept;
+    }
+
+    /// For each block that a later one branches back to, one past the last such block; else 0.
+    pub(crate) fn loop_ends(&self, layout: &Layout) -> Vec<u32> {
+        let mut ends = vec![0; layout.block_count()];
+        if self.classes.contains(Class::BRANCH) {
+            for (block, ids) in layout.blocks().enumerate() {
+                let branches = ids.iter().filter(|&&id| self.is(id, Class::BRANCH));
+                let targets = branches.filter_map(|&id| self.instruction(id).target());
+                for header in targets.filter(|target| target.index() <= block) {
+                    ends[header.index()] = block as u32 + 1;
+                }
+            }
+        }
+        ends
+    }
+}
