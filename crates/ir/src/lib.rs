@@ -19,6 +19,7 @@ mod module;
 mod op;
 mod print;
 mod types;
+mod verify;
 
 pub use access::{Access, AtomicOp, Ordering, Scope};
 pub use builder::Builder;
@@ -33,6 +34,7 @@ pub use module::{
 };
 pub use op::{Flags, FloatPredicate, IntPredicate, Op};
 pub use types::{AddressSpace, Scalar, Type};
+pub use verify::{verify, verify_function};
 
 /// A cause, and the line of the input that it concerns (0 where the input has no lines).
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -49,11 +49,11 @@ fn at_line<T>(line: u32, result: Result<T>) -> Result<T> {
     })
 }
 
-/// Reads one module of LLVM text, in which symbols may stay undefined. It is not verified.
+/// Reads one module of LLVM text, in which symbols may stay undefined, and verifies it.
 pub fn read_text(text: &str) -> std::result::Result<wavesmith_ir::Module, wavesmith_ir::Error> {
     let options = LinkOptions { allow_undefined: true, ..LinkOptions::default() };
     match Inputs::open(&[Input::Text(text)], false).and_then(|inputs| inputs.link(&options)) {
-        Ok((module, _)) => Ok(module),
+        Ok((module, _)) => wavesmith_ir::verify(&module).map(|()| module),
         Err(error) => Err(wavesmith_ir::Error::new(error.line, error.message)),
     }
 }
