@@ -18,6 +18,7 @@ mod matrix;
 mod module;
 mod op;
 mod print;
+mod trace;
 mod types;
 mod verify;
 
@@ -33,6 +34,7 @@ pub use module::{
     KernelArgInfo, Linkage, Module, Param, Pointer, SourceLocation, Symbol, Visibility,
 };
 pub use op::{Flags, FloatPredicate, IntPredicate, Op};
+pub use trace::{Record, Stopwatch, Trace};
 pub use types::{AddressSpace, Scalar, Type};
 pub use verify::{verify, verify_function};
 

@@ -10,6 +10,7 @@ use wavesmith_ir::{
     AddressSpace, CallingConvention, Function, Global, Linkage, Module, Symbol, Visibility,
 };
 
+use crate::attributes::FunctionAttributes;
 use crate::constant::Form;
 use crate::metadata::{self, Metadata, NodeId};
 use crate::unit::{Declaration, Kind, SymbolIndex, Unit, Variable};
@@ -42,8 +43,7 @@ pub struct LinkOptions {
 pub trait Reader<'a> {
     fn metadata(&self) -> &dyn Metadata<'a>;
 
-    /// The processor that a function's attributes name.
-    fn processor(&self, header: u32) -> Result<Option<String>>;
+    fn attributes(&self, header: u32) -> Result<FunctionAttributes>;
 
     /// Reads a function's signature, attributes and body into `function`.
     fn read_function(
@@ -129,16 +129,20 @@ impl<'a> Inputs<'a> {
         self.units[0].types.narrow_pointers
     }
 
-    /// The processor that the first input names in its triple or its first function.
-    pub fn processor(&self) -> Option<String> {
+    /// The processor and wave size that the first input names, in its triple or its first kernel.
+    pub fn target(&self) -> (Option<String>, Option<u8>) {
         let unit = &self.units[0];
-        unit.processor.clone().or_else(|| {
-            let first = unit.order.iter().find_map(|&at| match unit.symbols[at as usize].kind {
-                Kind::Function { header, defined: true, .. } => Some(header),
+        let definitions =
+            unit.order.iter().filter_map(|&at| match unit.symbols[at as usize].kind {
+                kind @ Kind::Function { header, defined: true, .. } => {
+                    Some((!is_kernel(kind), header))
+                }
                 _ => None,
             });
-            self.readers[0].processor(first?).ok()?
-        })
+        // A fault in the attributes is reported when the function is read.
+        let attributes = definitions.min().and_then(|it| self.readers[0].attributes(it.1).ok());
+        let FunctionAttributes { processor, known, .. } = attributes.unwrap_or_default();
+        (processor.or_else(|| unit.processor.clone()), known.wave_size)
     }
 
     /// Reads what is needed. The module is not verified.

@@ -154,18 +154,6 @@ impl<'a> TextReader<'a> {
         self.headers.push(header);
         declare(unit, symbol, linkage, visibility, line, kind)
     }
-
-    fn attributes(&self, header: &Header<'a>) -> Result<FunctionAttributes> {
-        let mut attributes = header.attributes.clone();
-        // As in LLVM, a group that is never defined is empty.
-        for &(mut cursor) in header.groups.iter().filter_map(|number| self.groups.get(number)) {
-            cursor.expect(b'{')?;
-            while cursor.peek() != b'}' {
-                at_line(cursor.line, cursor.function_attribute(&mut attributes))?;
-            }
-        }
-        Ok(attributes)
-    }
 }
 
 impl<'a> Header<'a> {
@@ -205,8 +193,17 @@ impl<'a> Reader<'a> for TextReader<'a> {
         &self.metadata
     }
 
-    fn processor(&self, header: u32) -> Result<Option<String>> {
-        Ok(self.attributes(&self.headers[header as usize])?.processor)
+    fn attributes(&self, header: u32) -> Result<FunctionAttributes> {
+        let header = &self.headers[header as usize];
+        let mut attributes = header.attributes.clone();
+        // As in LLVM, a group that is never defined is empty.
+        for &(mut cursor) in header.groups.iter().filter_map(|number| self.groups.get(number)) {
+            cursor.expect(b'{')?;
+            while cursor.peek() != b'}' {
+                at_line(cursor.line, cursor.function_attribute(&mut attributes))?;
+            }
+        }
+        Ok(attributes)
     }
 
     fn read_function(
@@ -216,9 +213,9 @@ impl<'a> Reader<'a> for TextReader<'a> {
         unit: &mut Unit<'a>,
         linker: &mut Linker,
     ) -> Result<Function> {
+        let mut attributes = self.attributes(header)?;
         let header = &self.headers[header as usize];
         ensure!(!header.is_variadic, "variadic functions are not supported");
-        let mut attributes = self.attributes(header)?;
         linker.note_processor(attributes.processor.take());
         function.attributes = attributes.finish(header.extension);
         let mut body = Body::new(function, unit, linker);

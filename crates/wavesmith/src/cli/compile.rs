@@ -2,25 +2,71 @@
 
 use std::path::PathBuf;
 
-use wavesmith::Result;
+use wavesmith::{Error, FileType, Options, Result, Source};
 
-use crate::Status;
-use crate::files::Input;
+use crate::files::{self, Input};
 use crate::target::TargetFlags;
+use crate::{Status, tell};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// LLVM IR, as text or bitcode
-    input: PathBuf,
-
-    #[command(flatten)]
-    target: TargetFlags,
+    /// LLVM IR, as text or bitcode. Those after the first are libraries to link with
+    #[arg(required = true, value_name = "IN")]
+    inputs: Vec<PathBuf>,
 
     /// The file to write
     #[arg(short, value_name = "OUT")]
     output: PathBuf,
+
+    #[command(flatten)]
+    target: TargetFlags,
+
+    /// A loadable code object (hsaco), a relocatable one (obj), or assembly (asm)
+    #[arg(long, value_name = "TYPE", default_value = "hsaco", value_parser = file_type)]
+    filetype: FileType,
+
+    /// The code object version, where the module does not state one
+    #[arg(long, value_name = "4|5|6")]
+    code_object_version: Option<u8>,
+
+    /// The most threads to use; the output is the same [default: one for each core]
+    #[arg(long, value_name = "N")]
+    jobs: Option<usize>,
+
+    /// Check the compiler's own work, which is slower
+    #[arg(long)]
+    verify: bool,
+
+    /// Print the time of each pass
+    #[arg(long)]
+    time_passes: bool,
+
+    /// Print the program after these passes of --time-passes, or after `all`
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    print_after: Vec<String>,
+}
+
+fn file_type(name: &str) -> Result<FileType, String> {
+    name.parse().map_err(|error: Error| error.cause().to_owned())
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    Err(Input::read(&args.input)?.error(0, "this build has no back end"))
+    let inputs = args.inputs.iter().map(|path| Input::read(path)).collect::<Result<Vec<_>>>()?;
+    let sources: Vec<_> =
+        inputs.iter().map(|input| Source::new(&input.name, &input.bytes)).collect();
+    let mut options = args
+        .target
+        .options()
+        .file_type(args.filetype)
+        .jobs(args.jobs.unwrap_or(0))
+        .verify(args.verify)
+        .time_passes(args.time_passes);
+    options = args.code_object_version.into_iter().fold(options, Options::code_object_version);
+    options = args.print_after.iter().fold(options, Options::print_after);
+    let output = wavesmith::compile_sources(&sources, &options)?;
+    if !output.log().is_empty() {
+        tell(output.log().trim_end());
+    }
+    files::write(&args.output, output.bytes())?;
+    Ok(Status::Success)
 }

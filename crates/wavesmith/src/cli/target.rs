@@ -16,4 +16,10 @@ impl TargetFlags {
     pub fn features(&self) -> String {
         self.mattr.join(",")
     }
+
+    /// The options of a compilation for this target.
+    pub fn options(&self) -> wavesmith::Options {
+        let options = wavesmith::Options::new().mattr(&self.features());
+        self.mcpu.iter().fold(options, wavesmith::Options::mcpu)
+    }
 }

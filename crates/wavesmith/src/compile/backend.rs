@@ -1,0 +1,85 @@
+//! Chooses the back end for a processor, and runs it.
+
+use wavesmith_ir::{Module, Trace};
+use wavesmith_isa::Target;
+use wavesmith_llvm::LinkOptions;
+
+use crate::{Error, Options, Result};
+
+pub enum Backend {
+    Gcn(Target),
+}
+
+impl Backend {
+    /// Whether a processor is of the VLIW family.
+    pub fn is_r600(_processor: &str) -> bool {
+        false
+    }
+
+    /// The options win over what the module says of its processor and its wave size.
+    pub fn choose(
+        options: &Options,
+        named: Option<&str>,
+        wave_size: Option<u8>,
+        is_r600: bool,
+    ) -> Result<Self> {
+        let Some(mcpu) = options.mcpu.as_deref().or(named) else {
+            return Err(Error::new("the input names no processor: choose one with --mcpu"));
+        };
+        if options.code_object_version.is_some_and(|version| !(4..=6).contains(&version)) {
+            return Err(Error::new("the code object versions are 4, 5 and 6"));
+        }
+        let mut target = Target::parse(mcpu, "").map_err(Error::new)?;
+        if is_r600 {
+            return Err(Error::new(format!(
+                "the module is for R600, and {mcpu} is not of that family"
+            )));
+        }
+        // The IR may have been built round its wave size, so that holds on another processor too.
+        if let Some(size) = wave_size {
+            target.set_feature(&format!("wavefrontsize{size}"), true).map_err(Error::new)?;
+        }
+        Ok(Self::Gcn(target.with_features(&options.mattr).map_err(Error::new)?))
+    }
+
+    /// What ROCm's device libraries are told about the processor.
+    pub fn link_options(&self) -> LinkOptions {
+        match self {
+            Self::Gcn(target) => LinkOptions {
+                isa_version: isa_version(target.name()).unwrap_or(0),
+                wave64: target.is_wave64(),
+                ..LinkOptions::default()
+            },
+        }
+    }
+
+    pub fn generate(
+        &self,
+        _module: Module,
+        _options: &Options,
+        _trace: &Trace,
+    ) -> Result<Vec<u8>, wavesmith_ir::Error> {
+        match self {
+            Self::Gcn(target) => {
+                Err(wavesmith_ir::Error::new(0, format!("no back end for {target}")))
+            }
+        }
+    }
+}
+
+/// Thousands, hundreds and units from the three parts of a name: gfx90a is 9010, and
+/// gfx10-3-generic is 10300.
+fn isa_version(name: &str) -> Option<u32> {
+    let digits = name.strip_prefix("gfx")?;
+    let (major, minor, stepping) = match digits.strip_suffix("-generic") {
+        Some(generic) => {
+            generic.split_once('-').map_or((generic, "0", "0"), |it| (it.0, it.1, "0"))
+        }
+        None => {
+            let (major, rest) = digits.split_at(digits.len().checked_sub(2)?);
+            (major, &rest[..1], &rest[1..])
+        }
+    };
+    let (major, minor) = (major.parse::<u32>().ok()?, minor.parse::<u32>().ok()?);
+    Some(major * 1000 + minor * 100 + u32::from_str_radix(stepping, 16).ok()?)
+}

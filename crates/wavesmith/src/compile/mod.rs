@@ -1,0 +1,122 @@
+//! From LLVM IR to a code object: read, link and verify, then hand over to a back end.
+
+mod backend;
+mod options;
+
+use std::borrow::Cow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
+
+use wavesmith_ir::{Record, Trace};
+use wavesmith_llvm::{Input, InputError, Inputs, LinkOptions};
+
+use self::backend::Backend;
+pub use self::options::{FileType, Options};
+use crate::{Error, Result};
+
+/// One module of LLVM IR, as text or bitcode.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    name: &'a str,
+    bytes: &'a [u8],
+}
+
+impl<'a> Source<'a> {
+    /// `name` is what errors call the module.
+    pub fn new(name: &'a str, ir: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self { name, bytes: ir.as_ref() }
+    }
+}
+
+/// What a compilation gives.
+#[derive(Clone, Debug)]
+pub struct Output {
+    bytes: Vec<u8>,
+    log: String,
+}
+
+impl Output {
+    /// The code object, or the assembly as UTF-8.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Like [`Self::bytes`], without a copy.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
+    /// What [`Options::time_passes`] and [`Options::print_after`] asked for.
+    pub fn log(&self) -> &str {
+        &self.log
+    }
+}
+
+/// Compiles one module of LLVM IR, as text or bitcode.
+pub fn compile(ir: impl AsRef<[u8]>, options: &Options) -> Result<Output> {
+    compile_sources(&[Source::new("<input>", &ir)], options)
+}
+
+/// Links several modules and compiles them as one.
+///
+/// The output has the kernels of them all, and whatever else the first exports. The others serve
+/// as libraries: only the functions that are needed are read from them.
+pub fn compile_sources(sources: &[Source<'_>], options: &Options) -> Result<Output> {
+    let Some(first) = sources.first() else { return Err(Error::new("there is no input")) };
+    // A compilation shares no state with the next, so a failed one leaves nothing half done.
+    catch_unwind(AssertUnwindSafe(|| run(sources, options))).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("unknown");
+        Err(Error::new(format!("this is a bug in wavesmith: {cause}")).in_file(first.name))
+    })
+}
+
+fn run(sources: &[Source<'_>], options: &Options) -> Result<Output> {
+    let is_traced = options.time_passes || !options.print_after.is_empty();
+    let trace = if is_traced { Trace::new(options.print_after.clone()) } else { Trace::default() };
+    let mut stopwatch = trace.stopwatch();
+    let placed = |error: InputError| {
+        Error::new(error.message).at_line(error.line).in_file(sources[error.input].name)
+    };
+
+    let texts: Vec<_> = sources.iter().map(|source| decode(source.bytes)).collect();
+    let inputs: Vec<_> = texts.iter().map(|text| Input::Text(text)).collect();
+    let for_r600 = options.mcpu.as_deref().is_some_and(Backend::is_r600);
+    let inputs = Inputs::open(&inputs, for_r600).map_err(placed)?;
+    let (processor, wave_size) = inputs.target();
+    let backend = Backend::choose(options, processor.as_deref(), wave_size, inputs.is_r600())
+        .map_err(|error| error.in_file(sources[0].name))?;
+    let allow_undefined = options.file_type != FileType::Loadable;
+    let link_options = LinkOptions { allow_undefined, ..backend.link_options() };
+    let (mut module, origins) = inputs.link(&link_options).map_err(placed)?;
+    module.code_object_version = module.code_object_version.or(options.code_object_version);
+    stopwatch.after("read", &module);
+    wavesmith_ir::verify(&module).map_err(|error| placed(origins.locate(error)))?;
+    stopwatch.after("verify", &"");
+
+    let bytes =
+        backend.generate(module, options, &trace).map_err(|error| placed(origins.locate(error)))?;
+    Ok(Output { bytes, log: log(trace.finish(), options)? })
+}
+
+/// UTF-8, or what a byte order mark says.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+fn log(Record { times, mut printed }: Record, options: &Options) -> Result<String> {
+    if !options.print_after.is_empty() && printed.is_empty() {
+        let passes = times.iter().map(|row| row.0).collect::<Vec<_>>().join(", ");
+        return Err(Error::new(format!(
+            "--print-after names no pass that ran; these did: {passes}"
+        )));
+    }
+    if options.time_passes {
+        let total: Duration = times.iter().map(|row| row.1).sum();
+        for (pass, time) in times.into_iter().chain([("total", total)]) {
+            let (micros, share) = (time.as_secs_f64() * 1e6, time.div_duration_f64(total) * 100.0);
+            printed += &format!("{micros:10.1} us {share:5.1}%  {pass}\n");
+        }
+    }
+    Ok(printed)
+}
