@@ -2,7 +2,7 @@
 //!
 //! [`CodeObject`] is the one in-memory model: sections, symbols, relocations and metadata. It is
 //! written as a loadable or a relocatable ELF file and read back from either. [`Image`] is a
-//! loadable file as a loader places it in memory.
+//! loadable file as a loader places it in memory. [`fat`] finds code objects in other files.
 //!
 //! ```
 //! use wavesmith_isa::Target;
@@ -25,6 +25,7 @@
 
 pub mod descriptor;
 mod elf;
+pub mod fat;
 mod image;
 pub mod metadata;
 mod model;
@@ -43,6 +44,8 @@ pub enum Error {
     NotACodeObject(String),
     #[error("malformed code object: {0}")]
     Malformed(String),
+    #[error("malformed offload bundle: {0}")]
+    Bundle(String),
     #[error("malformed metadata: {0}")]
     Metadata(String),
     #[error("invalid kernel descriptor: {0}")]
