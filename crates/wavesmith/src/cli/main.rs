@@ -1,6 +1,7 @@
 //! The `wavesmith` command. Each subcommand is one file, with an `Args` and a `run`.
 
 mod compile;
+mod run;
 
 mod files;
 mod target;
@@ -22,6 +23,8 @@ struct CommandLine {
 enum Command {
     /// Compile LLVM IR, as text or bitcode, to a code object
     Compile(compile::Args),
+    /// Run a kernel in the emulator, and compare its results with those expected
+    Run(run::Args),
 }
 
 /// How a command ended on good input. Bad input is an `Err`, and exit status 2.
@@ -35,6 +38,7 @@ pub enum Status {
 fn dispatch(command: Command) -> Result<Status> {
     match command {
         Command::Compile(args) => compile::run(&args),
+        Command::Run(args) => run::run(&args),
     }
 }
 

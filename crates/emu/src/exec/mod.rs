@@ -1,0 +1,115 @@
+//! Executes one instruction of one wave.
+
+mod control;
+mod cross_lane;
+mod indexing;
+mod matrix;
+pub mod memory;
+mod operands;
+mod scalar;
+mod vector;
+
+use wavesmith_isa::{Class, Inst, Target};
+
+use crate::alu::Mode;
+use crate::device::Device;
+use crate::fault::Outcome;
+use crate::program::{Program, Step};
+use crate::wave::Wave;
+
+/// What the workgroup must do once an instruction has run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Next,
+    Jump(u64),
+    /// Arrives at the barrier, waits for it, or both.
+    Barrier {
+        signal: bool,
+        wait: bool,
+    },
+    /// Arrives at the barrier, and learns in SCC whether it was the first.
+    SignalIsFirst,
+    End,
+}
+
+/// An instruction's work, with its operands worked out.
+pub enum Action {
+    Vector(vector::Vector),
+    Scalar(scalar::Scalar),
+    Control(control::Control),
+    Memory(memory::VectorAccess),
+    ScalarMemory(memory::ScalarAccess),
+    CrossLane(cross_lane::CrossLane),
+    Matrix(matrix::Multiply),
+    /// A move whose registers depend on M0.
+    Indexed,
+}
+
+impl Action {
+    pub fn prepare(inst: &Inst, target: Target) -> Outcome<Action> {
+        if let Some(control) = control::Control::prepare(inst, target)? {
+            return Ok(Action::Control(control));
+        }
+        if let Some(cross_lane) = cross_lane::CrossLane::prepare(inst, target)? {
+            return Ok(Action::CrossLane(cross_lane));
+        }
+        Ok(match inst.op.info().matrix {
+            Some(shape) => Action::Matrix(matrix::Multiply::prepare(inst, shape, target)?),
+            None if indexing::is_relative_move(inst.op) => Action::Indexed,
+            None if inst.is(Class::SMEM) => {
+                Action::ScalarMemory(memory::ScalarAccess::prepare(inst, target)?)
+            }
+            None if inst.is(Class::SALU) || inst.op.name().starts_with("v_s_") => {
+                Action::Scalar(scalar::Scalar::prepare(inst, target)?)
+            }
+            None if inst.is(Class::VALU) => Action::Vector(vector::Vector::prepare(inst, target)?),
+            None => Action::Memory(memory::VectorAccess::prepare(inst, target)?),
+        })
+    }
+}
+
+/// Room for operands and results, reused by every instruction.
+#[derive(Default)]
+pub struct Workspace {
+    vector: vector::Workspace,
+    matrix: matrix::Workspace,
+}
+
+pub struct Executor<'a> {
+    pub program: &'a Program,
+    pub device: Device,
+    pub workspace: Workspace,
+}
+
+impl Executor<'_> {
+    #[inline]
+    pub fn execute(&mut self, step: &Step, wave: &mut Wave) -> Outcome<Flow> {
+        if wave.mode().has(Mode::GPR_INDEX) && matches!(step.action, Action::Vector(_)) {
+            return self.execute_instead(indexing::with_gpr_index(&step.inst, wave)?, step, wave);
+        }
+        self.execute_as_written(step, wave)
+    }
+
+    #[inline(always)]
+    fn execute_as_written(&mut self, step: &Step, wave: &mut Wave) -> Outcome<Flow> {
+        wave.counters.check(&step.uses)?;
+        match &step.action {
+            Action::Vector(vector) => vector.run(wave, &mut self.workspace.vector),
+            Action::Scalar(scalar) => scalar.run(wave),
+            Action::Control(control) => return control.run(wave, &mut self.device),
+            Action::Memory(access) => access.run(wave, &mut self.device)?,
+            Action::ScalarMemory(access) => access.run(wave, &mut self.device)?,
+            Action::CrossLane(cross_lane) => cross_lane.run(wave),
+            Action::Matrix(multiply) => multiply.run(wave, &mut self.workspace.matrix),
+            Action::Indexed => {
+                return self.execute_instead(indexing::as_plain_move(&step.inst, wave)?, step, wave);
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    #[inline(never)]
+    fn execute_instead(&mut self, inst: Inst, original: &Step, wave: &mut Wave) -> Outcome<Flow> {
+        self.execute_as_written(&self.program.prepare(inst, original.size)?, wave)
+    }
+}

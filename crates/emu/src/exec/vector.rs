@@ -1,0 +1,239 @@
+//! Vector arithmetic, 32 lanes at a time.
+//!
+//! An instruction is one or two parts: packed instructions, VOPD and swaps have two. All parts
+//! read their sources before any writes its result.
+
+use wavesmith_isa::{Class, Form, Inst, Op, Reg, Target, Type};
+
+use super::cross_lane::DataParallel;
+use super::operands::{Destination, Permuted, Source};
+use crate::alu::rows::{Inputs, LANES, Output, Row, RowFn};
+use crate::alu::{Lane, Name, Operation};
+use crate::fault::{Outcome, implemented};
+use crate::wave::{Uniform, Wave, lanes, scalar_destination, slot, vector_slot};
+
+static ZEROS: Row = [0; LANES];
+
+#[derive(Default)]
+#[repr(align(64))]
+pub struct Workspace {
+    spares: [Row; 6],
+    permuted: Permuted,
+    outputs: [Output; 2],
+}
+
+struct Part {
+    operation: Operation,
+    whole_rows: Option<RowFn>,
+    /// The low dwords of the three sources, then their high dwords.
+    sources: [Option<Source>; 6],
+    is_wide: bool,
+    mask: Uniform,
+    destinations: [Option<Destination>; 2],
+}
+
+pub struct Vector {
+    parts: Vec<Part>,
+    dpp: Option<Box<DataParallel>>,
+    /// Where the lanes' flags go, if anywhere: the named register, and EXEC for `v_cmpx`.
+    masks: Option<[Reg; 2]>,
+}
+
+impl Vector {
+    pub fn prepare(inst: &Inst, target: Target) -> Outcome<Vector> {
+        let name = &inst.op.name()[2..];
+        let parts = if let Some([x, y]) = inst.halves() {
+            vec![Part::ordinary(&x, target)?, Part::ordinary(&y, target)?]
+        } else if let Some(name) = name.strip_prefix("pk_") {
+            vec![Part::packed(inst, name, false, target)?, Part::packed(inst, name, true, target)?]
+        } else if matches!(inst.op, Op::V_SWAP_B16 | Op::V_SWAP_B32) {
+            let op = if inst.op == Op::V_SWAP_B16 { Op::V_MOV_B16 } else { Op::V_MOV_B32 };
+            let mov = |dst, src| Part::ordinary(&Inst::new(op, &[dst], &[src]), target);
+            vec![mov(inst.dst[0], inst.src[0])?, mov(inst.src[0], inst.dst[0])?]
+        } else {
+            vec![Part::ordinary(inst, target)?]
+        };
+        let named =
+            (0..2).find(|&index| inst.op.info().dst[index] == Type::Mask && !inst.form.is_vopd());
+        let named = named.map_or(Ok(Reg::NULL), |index| scalar_destination(inst.dst[index]))?;
+        let masks = [named, if inst.is(Class::CMPX) { target.exec() } else { Reg::NULL }];
+        let dpp = if inst.form.is_dpp() {
+            Some(Box::new(DataParallel::prepare(inst, target)?))
+        } else {
+            None
+        };
+        Ok(Vector { parts, dpp, masks: (masks != [Reg::NULL; 2]).then_some(masks) })
+    }
+
+    #[inline]
+    pub fn run(&self, wave: &mut Wave, workspace: &mut Workspace) {
+        let Workspace { spares, permuted, outputs } = workspace;
+        let active = self.dpp.as_ref().map_or(wave.exec(), |dpp| dpp.permute(wave, permuted));
+        let mut flags = 0;
+        for half in 0..wave.halves {
+            let lanes = (active >> (LANES * half)) as u32;
+            if lanes == 0 {
+                continue;
+            }
+            for (part, output) in self.parts.iter().zip(outputs.iter_mut()) {
+                part.compute(wave, half, lanes, permuted, spares, output);
+            }
+            for (part, output) in self.parts.iter().zip(outputs.iter_mut()) {
+                if let Some(low) = &part.destinations[0] {
+                    low.commit(wave, half, &mut output.low, lanes);
+                }
+                if let Some(high) = &part.destinations[1] {
+                    high.commit(wave, half, &mut output.high, lanes);
+                }
+            }
+            flags |= u64::from(outputs[0].mask & lanes) << (LANES * half);
+        }
+        for reg in self.masks.into_iter().flatten() {
+            wave.set(reg, flags);
+        }
+    }
+}
+
+impl Part {
+    fn new(name: &str, inst: &Inst, target: Target) -> Outcome<Part> {
+        let operation = implemented(Operation::vector(name, inst, target))?;
+        let is_plain = !inst.clamp && inst.omod == wavesmith_isa::Omod::None;
+        let whole_rows = RowFn::lookup(name, Name::parse(name, target)).filter(|_| is_plain);
+        Ok(Part {
+            operation,
+            whole_rows,
+            sources: [None; 6],
+            is_wide: false,
+            mask: Uniform::ZERO,
+            destinations: [None; 2],
+        })
+    }
+
+    fn ordinary(inst: &Inst, target: Target) -> Outcome<Part> {
+        let name = match inst.op {
+            Op::V_FMA_MIX_F32 => "fma_f32",
+            Op::V_MAD_MIX_F32 => "mad_f32",
+            Op::V_FMA_MIXLO_F16 | Op::V_FMA_MIXHI_F16 => "fma_mix_f16_f32",
+            Op::V_MAD_MIXLO_F16 | Op::V_MAD_MIXHI_F16 => "mad_mix_f16_f32",
+            op => &op.name()[2..],
+        };
+        let mut part = Part::new(name, inst, target)?;
+        let env = part.operation.env;
+        // Conversions of small floats read `op_sel` themselves.
+        let picks_element = name.starts_with("cvt") && env.src.is_float() && env.src.bits() <= 8;
+        for index in (0..3).filter(|&index| inst.src[index].is_some()) {
+            let plain = |dword| Source::plain(inst, index, dword, env.src, target);
+            match inst.src_type(index) {
+                Type::Mask => part.mask = Uniform::source(inst, index, target)?,
+                Type::I64 | Type::F64 => {
+                    (part.sources[index], part.sources[index + 3]) =
+                        (Some(plain(0)?), Some(plain(1)?.modified(inst, index)));
+                    part.is_wide = true;
+                }
+                _ if picks_element && index == 0 => {
+                    part.sources[index] = Some(plain(0)?.selected(inst, index))
+                }
+                _ => part.sources[index] = Some(plain(0)?.modified(inst, index)),
+            }
+        }
+        match inst.op {
+            Op::V_DIV_FMAS_F32 | Op::V_DIV_FMAS_F64 => part.mask = Uniform::of(target.vcc()),
+            Op::V_CVT_PKACCUM_U8_F32 => {
+                let accumulating = Inst::new(Op::V_MOV_B32, &[], &[inst.dst[0]]);
+                part.sources[2] = Some(Source::plain(&accumulating, 0, 0, env.src, target)?);
+            }
+            _ => {}
+        }
+        part.destinations = match inst.dst[0].reg().filter(|reg| reg.is_vector()) {
+            None => [None; 2],
+            Some(reg) if reg.count > 2 => implemented(None)?,
+            Some(reg) if reg.count == 2 => {
+                [0, 1].map(|dword| Some(Destination::whole(slot(reg) + dword)))
+            }
+            Some(reg) if env.dst.is_float() && env.dst.bits() <= 8 => {
+                let width = env.dst.bits() * if name.contains("_pk_") { 2 } else { 1 };
+                let selector = u32::from(inst.op_sel >> 2 | u8::from(inst.dst_is_high()) << 1) & 3;
+                [Some(Destination::field(slot(reg), selector * 8 / width, width)), None]
+            }
+            Some(_) => [Some(Destination::of(inst, target)?), None],
+        };
+        Ok(part)
+    }
+
+    fn packed(inst: &Inst, name: &str, is_high: bool, target: Target) -> Outcome<Part> {
+        let mut part = Part::new(name, inst, target)?;
+        let ty = part.operation.env.src;
+        // The forms without these bits treat the halves in the plain way.
+        let has_selects =
+            inst.op.encoding() == wavesmith_isa::Encoding::Vop3p && inst.form != Form::E32;
+        let inst = &if has_selects {
+            *inst
+        } else {
+            Inst { op_sel: 0, op_sel_hi: 7, neg_hi: inst.neg, ..*inst }
+        };
+        if inst.op == Op::V_PK_MOV_B32 {
+            part.sources[0] = Some(Source::packed(inst, is_high.into(), false, ty, target)?);
+        } else {
+            for index in (0..3).filter(|&index| inst.src[index].is_some()) {
+                part.sources[index] = Some(Source::packed(inst, index, is_high, ty, target)?);
+            }
+        }
+        let slot = vector_slot(inst.dst[0])?;
+        part.destinations[0] = Some(match ty.bits() {
+            32 => Destination::whole(slot + usize::from(is_high)),
+            _ => Destination::field(slot, is_high.into(), 16),
+        });
+        Ok(part)
+    }
+
+    #[inline(always)]
+    fn compute(
+        &self,
+        wave: &Wave,
+        half: usize,
+        active: u32,
+        permuted: &Permuted,
+        spares: &mut [Row; 6],
+        output: &mut Output,
+    ) {
+        let mut rows = [&ZEROS; 6];
+        let count = if self.is_wide { 6 } else { 3 };
+        for ((source, spare), row) in self.sources[..count].iter().zip(spares).zip(&mut rows) {
+            if let Some(source) = source {
+                *row = source.fetch(wave, half, permuted, spare);
+            }
+        }
+        let mask = (self.mask.read(wave) >> (LANES * half)) as u32;
+        let inputs = Inputs { rows, mask, table: self.operation.env.table };
+        match self.whole_rows {
+            Some(rows) if rows.suits(wave.mode()) => (rows.function)(&inputs, output),
+            _ => self.lane_by_lane(&inputs, wave, half, active, output),
+        }
+    }
+
+    #[inline(never)]
+    fn lane_by_lane(
+        &self,
+        inputs: &Inputs,
+        wave: &Wave,
+        half: usize,
+        active: u32,
+        output: &mut Output,
+    ) {
+        let mut lane = Lane {
+            env: &self.operation.env,
+            mode: wave.mode(),
+            src: [0; 3],
+            flag: false,
+            index: 0,
+        };
+        output.mask = 0;
+        for n in lanes(active.into()).map(|n| n % LANES) {
+            lane.src = [0, 1, 2].map(|source| inputs.wide(source, n));
+            (lane.flag, lane.index) = (inputs.mask >> n & 1 != 0, (LANES * half + n) as u32);
+            let result = (self.operation.function)(&mut lane);
+            (output.low[n], output.high[n]) = (result as u32, (result >> 32) as u32);
+            output.mask |= u32::from(lane.flag) << n;
+        }
+    }
+}
