@@ -23,6 +23,7 @@ mod print;
 mod temp;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use instruction::{Binding, Instruction, Kind, Marks, Memory, Slot};
@@ -73,6 +74,8 @@ pub struct Function {
     pub bindings: Vec<Binding>,
     pub temps: Vec<Temp>,
     pub temp_count: u32,
+    /// For each instruction that the allocator made by repeating another, the original.
+    pub repeats: FxHashMap<InstId, InstId>,
 }
 
 impl Function {

@@ -1,0 +1,165 @@
+//! Fits a scheduled function into its registers: spills if it must, plans, assigns and lowers.
+
+use wavesmith_isa::{Feature, Reg};
+
+use super::assign::{Assignment, NoRoom, assign};
+use super::budget::{ACCUMULATOR, Budget, Counts, VECTOR};
+use super::liveness::Liveness;
+use super::lower::{Storage, lower};
+use super::plan::{Plan, Style, plan};
+use super::registers::{FILES, Mask, register};
+use super::spill::{Subject, spill};
+use super::{Allocation, Error, RegSet, Request};
+use crate::ssa::{File, Function};
+
+struct Fitter<'a> {
+    function: &'a mut Function,
+    liveness: Liveness,
+    peak: Counts,
+    budget: Budget,
+    request: &'a Request,
+    storage: Storage,
+    /// Registers that the spiller leaves empty, because alignment has proved to need them.
+    slack: Counts,
+}
+
+pub(super) fn fit(
+    function: &mut Function,
+    liveness: Liveness,
+    peak: Counts,
+    budget: Budget,
+    request: &Request,
+    finished: &mut dyn FnMut(&'static str),
+) -> Result<Allocation, Error> {
+    let storage = Storage::default();
+    let mut fitter = Fitter { function, liveness, peak, budget, request, storage, slack: [0; 3] };
+    loop {
+        fitter.spill_all()?;
+        finished("spill");
+        let plan = fitter.plan();
+        finished("plan registers");
+        let Fitter { function, liveness, budget, .. } = &fitter;
+        match assign(function, liveness, &plan, budget.target, request, fitter.allowed()) {
+            Err(no_room) => fitter.loosen(no_room)?,
+            Ok(assignment) if fitter.place_slots(&assignment) => {
+                finished("assign registers");
+                let Fitter { function, budget, storage, .. } = &fitter;
+                let allocation = lower(function, &assignment, budget, request, storage);
+                finished("lower copies");
+                return Ok(allocation);
+            }
+            Ok(_) => {}
+        }
+    }
+}
+
+impl Fitter<'_> {
+    fn allowed(&self) -> RegSet {
+        self.budget.allowed(self.peak[ACCUMULATOR])
+    }
+
+    /// Scalars come first, since their slots take VGPRs.
+    fn spill_all(&mut self) -> Result<(), Error> {
+        let has_clobbers = self.request.clobbers.iter().any(|set| *set != RegSet::default());
+        for file in FILES {
+            let allowed = self.allowed().of(file);
+            let limit = allowed.len().saturating_sub(self.slack[file as usize]);
+            if self.peak[file as usize] <= limit && !has_clobbers || self.peak[file as usize] == 0 {
+                continue;
+            }
+            let (liveness, target, request) = (&self.liveness, self.budget.target, self.request);
+            let subject = Subject { liveness, target, request, file, allowed };
+            let Storage { scalar, vector, .. } = &mut self.storage;
+            let slots = if file == File::Scalar { scalar } else { vector };
+            if spill(self.function, &subject, limit, slots) {
+                self.liveness = Liveness::compute(self.function)?;
+                self.peak[file as usize] = self.peak[file as usize].min(limit.max(1));
+                self.reserve_lanes()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets VGPRs aside until their lanes can hold all scalar slots.
+    fn reserve_lanes(&mut self) -> Result<(), Error> {
+        let needed = self.storage.scalar.count.div_ceil(self.budget.target.wave_size.into());
+        if self.storage.lane_vgprs.len() >= needed as usize {
+            return Ok(());
+        }
+        let mut barred = Mask::EMPTY;
+        self.request.clobbers.iter().for_each(|set| barred |= set.of(File::Vector));
+        for binding in &self.function.bindings {
+            let list = self.function.temps(binding.temps);
+            if let Some(first) = binding.fixed.filter(|_| list.iter().any(|t| !t.is_scalar())) {
+                barred.insert_run(first, list.len());
+            }
+        }
+        while self.storage.lane_vgprs.len() < needed as usize {
+            let number = (self.allowed().of(File::Vector) & !barred).first();
+            let holder = Reg::vgpr(number.ok_or_else(|| shortage(File::Vector, 0))?, 1);
+            self.storage.lane_vgprs.push(holder);
+            self.budget.reserve(holder);
+        }
+        Ok(())
+    }
+
+    /// Plans with room between neighbours, unless that costs waves.
+    fn plan(&self) -> Plan {
+        let (budget, allowed) = (&self.budget, self.allowed());
+        let attempt = |roomy_below| {
+            let style = Style { allowed, roomy_below };
+            plan(self.function, &self.liveness, budget.target, self.request, style)
+        };
+        let quality = |plan: &Plan| {
+            let waves =
+                budget.waves(plan.used.count(File::Vector), plan.used.count(File::Accumulator));
+            (std::cmp::Reverse(plan.unplanned.iter().sum::<u32>()), waves)
+        };
+        let waves = budget.waves(self.peak[VECTOR], self.peak[ACCUMULATOR]);
+        let ceiling = budget.vgprs_for_waves(waves, self.peak[ACCUMULATOR]);
+        let roomy = attempt(Some(ceiling as u16));
+        if quality(&roomy) >= (std::cmp::Reverse(0), waves) {
+            return roomy;
+        }
+        let tight = attempt(None);
+        if quality(&tight) > quality(&roomy) { tight } else { roomy }
+    }
+
+    fn loosen(&mut self, NoRoom { file, line }: NoRoom) -> Result<(), Error> {
+        let available = self.allowed().of(file).len();
+        let slack = &mut self.slack[file as usize];
+        if *slack >= available {
+            return Err(shortage(file, line));
+        }
+        *slack = (2 * *slack + 2).max(available.saturating_sub(self.peak[file as usize]) + 1);
+        Ok(())
+    }
+
+    /// Gives vector slots the AGPRs that are left. Returns false if the rest need a buffer resource
+    /// in registers that are taken, which are then reserved for the next attempt.
+    fn place_slots(&mut self, assignment: &Assignment) -> bool {
+        let (budget, used) = (&self.budget, assignment.used);
+        let holders = self.storage.lane_vgprs.iter().map(|holder| u32::from(holder.number()) + 1);
+        let spares = if used.count(File::Accumulator) != 0 { 1 } else { 0 };
+        let vgprs = holders.fold(used.count(File::Vector) + spares, u32::max);
+        let mut free = budget.unreserved(File::Accumulator, budget.agprs(vgprs));
+        free = free & !used.of(File::Accumulator);
+        self.request.clobbers.iter().for_each(|set| free = free & !set.of(File::Accumulator));
+        let agprs = free.iter().map(|number| register(File::Accumulator, number, 1));
+        self.storage.agprs = agprs.take(self.storage.vector.count as usize).collect();
+
+        let resource = Mask::run(0, 4);
+        let needs_resource = self.storage.scratch_bytes() != 0
+            && !budget.target.has(Feature::ArchitectedFlatScratch);
+        if needs_resource && !(budget.sgprs() & resource).is_empty() {
+            self.budget.reserve(Reg::sgpr(0, 4));
+            return false;
+        }
+        true
+    }
+}
+
+fn shortage(file: File, line: u32) -> Error {
+    let name = ["SGPRs", "VGPRs", "AGPRs"][file as usize];
+    Error { line, message: format!("an instruction needs more {name} than the function may use") }
+}
