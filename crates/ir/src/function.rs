@@ -284,6 +284,27 @@ impl Function {
         self.intern(Op::Address, ty, symbol.pack())
     }
 
+    /// Gives the value of a parameter the type that [`Self::params`] now states.
+    pub fn retype_param(&mut self, value: Value) {
+        let node = &mut self.nodes[value];
+        self.floating.remove(&(Op::Param, node.ty, node.imm));
+        node.ty = self.params[node.imm as usize].ty;
+        self.floating.insert((Op::Param, node.ty, node.imm), value);
+    }
+
+    /// Follows a renumbering of the module. The address of a symbol that is gone becomes undefined.
+    pub fn rename_symbols(&mut self, rename: impl Fn(Symbol) -> Option<Symbol>) {
+        let addresses: Vec<_> = self.floating.extract_if(|key, _| key.0 == Op::Address).collect();
+        for (_, value) in addresses {
+            let node = &mut self.nodes[value];
+            (node.op, node.imm) = match rename(Symbol::unpack(node.imm)) {
+                Some(symbol) => (Op::Address, symbol.pack()),
+                None => (Op::Undef, 0),
+            };
+            self.floating.entry((node.op, node.ty, node.imm)).or_insert(value);
+        }
+    }
+
     /// The bits of a scalar [`Op::Const`].
     #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u64> {

@@ -1,0 +1,53 @@
+//! Rules for float arithmetic. None changes a result by more than its flags allow.
+
+use wavesmith_ir::{Flags, Op, Value, decode_float, encode_float, evaluate};
+
+use super::{Simplifier, Stage};
+
+/// The mask of `is.fpclass` for normal numbers of either sign.
+const NORMAL_CLASSES: u64 = 0x108;
+
+impl Simplifier<'_> {
+    pub(super) fn fold_float(&mut self, inst: Value) -> Option<Value> {
+        let (node, left) = (self.function[inst], self.function.arg(inst, 0));
+        match (node.op, self.function.op(left)) {
+            (Op::FNeg, _) => return self.unary(left, Op::FNeg),
+            (Op::FAbs, Op::FAbs | Op::FNeg) => {
+                return Some(self.make(Op::FAbs, node.ty, &[self.function.arg(left, 0)]));
+            }
+            (Op::FAbs, _) => return None,
+            _ => {}
+        }
+        let right = self.function.arg(inst, 1);
+        let any_zero = node.flags.contains(Flags::NO_SIGNED_ZEROS);
+        let is_early = self.stage == Stage::Early;
+        let is_negative_zero =
+            |number: f64| number == 0.0 && (any_zero || number.is_sign_negative());
+        let Some(number) = self.function.as_float_constant(right) else {
+            let negates =
+                node.op == Op::FSub && is_negative_zero(self.function.as_float_constant(left)?);
+            return (negates && is_early).then(|| self.make(Op::FNeg, node.ty, &[right]));
+        };
+        match node.op {
+            Op::FAdd if is_negative_zero(number) => Some(left),
+            Op::FSub if is_negative_zero(-number) => Some(left),
+            Op::FMul | Op::FDiv if number == 1.0 => Some(left),
+            Op::FMul if number == -1.0 && is_early => Some(self.make(Op::FNeg, node.ty, &[left])),
+            Op::FMul if number == 0.0 && any_zero && node.flags.contains(Flags::NO_NANS) => {
+                Some(right)
+            }
+            Op::FDiv if is_early => self.multiply_by_reciprocal(inst, left, number),
+            _ => None,
+        }
+    }
+
+    fn multiply_by_reciprocal(&mut self, inst: Value, left: Value, divisor: f64) -> Option<Value> {
+        let node = self.function[inst];
+        let bits = encode_float(1.0 / divisor, node.ty);
+        let is_power_of_two = divisor.is_normal() && divisor.to_bits() << 12 == 0;
+        let is_exact = is_power_of_two && decode_float(bits, node.ty) * divisor == 1.0;
+        let is_normal = evaluate(Op::IsClass, node.ty, node.ty, NORMAL_CLASSES, &[bits])? == 1;
+        (is_normal && (is_exact || node.flags.contains(Flags::RECIPROCAL)))
+            .then(|| self.apply(Op::FMul, left, bits as u64, node.flags))
+    }
+}
