@@ -63,12 +63,11 @@ impl Image {
                     || Error::Malformed(format!("a loader cannot apply relocation type {number}"));
                 let symbol =
                     symbols.symbol(object::SymbolIndex(entry.r_sym(Le, false) as usize))?;
-                let address = match symbol.st_shndx(Le) {
-                    elf::SHN_UNDEF if symbol.is_weak() => 0,
-                    elf::SHN_UNDEF => return Err(Error::Undefined(name(symbol)?)),
-                    elf::SHN_ABS => symbol.st_value(Le),
-                    _ => base.wrapping_add(symbol.st_value(Le)),
-                };
+                // The loader would look for a symbol with no type in other code objects.
+                if symbol.is_undefined(Le) || symbol.st_type() == elf::STT_NOTYPE {
+                    return Err(Error::Undefined(name(symbol)?));
+                }
+                let address = base.wrapping_add(symbol.st_value(Le));
                 image.patch(
                     entry.r_offset(Le),
                     kind.ok_or_else(refused)?,

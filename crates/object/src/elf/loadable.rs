@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Binding, CodeObject, Error, Place, Relocation, RelocationKind, Result, Section, SectionKind,
-    Symbol, SymbolId,
+    Symbol, SymbolId, SymbolKind,
 };
 
 const PAGE: u64 = 0x1000;
@@ -309,26 +309,31 @@ impl<'a> Link<'a> {
         relocation.kind.patch(field, value as i64).map_err(failed)
     }
 
+    /// ROCm's loader takes the address of a symbol with no type from other code objects, even if
+    /// this one defines it. So a whole address is given relative to the load address instead.
     fn loader_relocation(&self, relocation: &Relocation, r_offset: u64) -> Result<Rel> {
         let symbol = self.object.symbol(relocation.symbol);
         let Relocation { kind, addend, .. } = *relocation;
-        if let Ok(number) = self.exported.binary_search(&(relocation.symbol.0 as usize)) {
-            return Ok(Rel {
-                r_offset,
-                r_sym: number as u32 + 1,
-                r_type: kind as u32,
-                r_addend: addend,
-            });
-        }
-        match (symbol.place, kind) {
-            (Place::Undefined, _) => Err(Error::Undefined(symbol.name.clone())),
-            (Place::Section(_), RelocationKind::Abs64) => {
+        let exported = self.exported.binary_search(&(relocation.symbol.0 as usize));
+        match (symbol.place, exported) {
+            (Place::Section(_), _) if kind == RelocationKind::Abs64 => {
                 let r_addend = self.address(symbol).wrapping_add_signed(addend) as i64;
                 Ok(Rel { r_offset, r_sym: 0, r_type: R_AMDGPU_RELATIVE64, r_addend })
             }
+            (Place::Undefined, Err(_)) => Err(Error::Undefined(symbol.name.clone())),
+            (place, Ok(number))
+                if place == Place::Undefined || symbol.kind != SymbolKind::NoType =>
+            {
+                Ok(Rel {
+                    r_offset,
+                    r_sym: number as u32 + 1,
+                    r_type: kind as u32,
+                    r_addend: addend,
+                })
+            }
             _ => Err(Error::Relocation {
                 symbol: symbol.name.clone(),
-                cause: "the loader can fill in this field only for a global symbol",
+                cause: "the loader can fill in this field only for a global function or object",
             }),
         }
     }
