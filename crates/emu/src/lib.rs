@@ -16,6 +16,7 @@ pub mod launch;
 pub mod memory;
 mod program;
 mod random;
+mod spacing;
 mod wave;
 mod workgroup;
 
@@ -80,7 +81,12 @@ pub fn run_traced(
     let dispatch = Dispatch::new(&kernel, launch, options, &mut memory, &mut random)?;
 
     let device = Device { target, memory, lds: Vec::new(), stores: Default::default(), clock: 0 };
-    let executor = exec::Executor { program: &program, device, workspace: Default::default() };
+    let executor = exec::Executor {
+        program: &program,
+        device,
+        workspace: Default::default(),
+        spacing: spacing::Spacing::new(target),
+    };
     let mut runner = Runner::new(executor, &dispatch, random, options.max_steps);
     runner.trace = trace.map(|trace| trace as &mut dyn FnMut(u64));
     let [width, height, depth] =

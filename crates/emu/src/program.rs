@@ -16,6 +16,8 @@ pub struct Step {
     pub uses: Box<[Use]>,
     pub action: Action,
     pub inst: Inst,
+    /// The path to here whose wait states were last counted.
+    pub last_path: Cell<u128>,
 }
 
 /// The registers that the descriptor gives a wave.
@@ -161,7 +163,7 @@ impl Program {
                 uses.extend(Use::writes(reg, finishes_in_order_with(&inst, self.target)));
             }
         }
-        Ok(Step { size, uses: uses.into(), action, inst })
+        Ok(Step { size, uses: uses.into(), action, inst, last_path: Cell::new(0) })
     }
 }
 

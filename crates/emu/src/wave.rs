@@ -7,6 +7,7 @@ use crate::alu::rows::{LANES, Row};
 use crate::counters::Counters;
 use crate::device::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::fault::{Outcome, forbidden};
+use crate::spacing::History;
 
 pub const MAX_LANES: usize = 64;
 /// One value for each lane; a 32-lane wave uses the first half.
@@ -22,6 +23,7 @@ pub struct Wave {
     /// 1 for 32 lanes, 2 for 64.
     pub halves: usize,
     pub counters: Counters,
+    pub history: History,
     /// Among the waves of its workgroup.
     pub index: u32,
     /// What marks this wave's stores since it last invalidated the scalar cache.
@@ -54,7 +56,16 @@ pub fn vector_slot(operand: Operand) -> Outcome<usize> {
 impl Wave {
     pub fn new(halves: usize, slots: usize, counters: Counters) -> Wave {
         let rows = vec![[0; LANES]; halves * slots];
-        Wave { pc: 0, scalars: [0; 256], rows, halves, counters, index: 0, stamp: 0 }
+        Wave {
+            pc: 0,
+            scalars: [0; 256],
+            rows,
+            halves,
+            counters,
+            history: History::default(),
+            index: 0,
+            stamp: 0,
+        }
     }
 
     #[inline]

@@ -94,6 +94,7 @@ impl<'a> Runner<'a> {
                 filled += size_of_val(words) + size_of_val(&wave.scalars);
             }
             wave.counters.clear();
+            wave.history = Default::default();
             wave.stamp = device.stores.new_stamp();
             self.dispatch.start_wave(wave, group);
         }

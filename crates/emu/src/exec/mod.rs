@@ -15,6 +15,7 @@ use crate::alu::Mode;
 use crate::device::Device;
 use crate::fault::Outcome;
 use crate::program::{Program, Step};
+use crate::spacing::Spacing;
 use crate::wave::Wave;
 
 /// What the workgroup must do once an instruction has run.
@@ -79,11 +80,15 @@ pub struct Executor<'a> {
     pub program: &'a Program,
     pub device: Device,
     pub workspace: Workspace,
+    pub spacing: Option<Spacing>,
 }
 
 impl Executor<'_> {
     #[inline]
     pub fn execute(&mut self, step: &Step, wave: &mut Wave) -> Outcome<Flow> {
+        if let Some(spacing) = &mut self.spacing {
+            spacing.admit(step, wave.pc, &mut wave.history, self.program)?;
+        }
         if wave.mode().has(Mode::GPR_INDEX) && matches!(step.action, Action::Vector(_)) {
             return self.execute_instead(indexing::with_gpr_index(&step.inst, wave)?, step, wave);
         }
@@ -102,7 +107,11 @@ impl Executor<'_> {
             Action::CrossLane(cross_lane) => cross_lane.run(wave),
             Action::Matrix(multiply) => multiply.run(wave, &mut self.workspace.matrix),
             Action::Indexed => {
-                return self.execute_instead(indexing::as_plain_move(&step.inst, wave)?, step, wave);
+                return self.execute_instead(
+                    indexing::as_plain_move(&step.inst, wave)?,
+                    step,
+                    wave,
+                );
             }
         }
         Ok(Flow::Next)

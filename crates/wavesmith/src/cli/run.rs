@@ -1,10 +1,11 @@
 //! `wavesmith run`.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use wavesmith::{Error, Result};
+use wavesmith::{Error, Result, Source};
 use wavesmith_emu::launch::Launch;
 use wavesmith_emu::{Options, Stats};
 use wavesmith_object::fat::Container;
@@ -93,14 +94,12 @@ pub fn run(args: &Args) -> Result<Status> {
     Ok(report(&launch, &launch_file.name))
 }
 
-fn code_object(input: &Input, target: &TargetFlags) -> Result<Vec<u8>> {
-    match Container::of(&input.bytes) {
-        Some(_) => Ok(input.bytes.clone()),
-        None => Err(input.error(
-            0,
-            format!("not a code object for {}", target.mcpu.as_deref().unwrap_or("an AMD GPU")),
-        )),
+fn code_object<'a>(input: &'a Input, target: &TargetFlags) -> Result<Cow<'a, [u8]>> {
+    if Container::of(&input.bytes).is_some() {
+        return Ok(Cow::Borrowed(&input.bytes));
     }
+    let source = Source::new(&input.name, &input.bytes);
+    Ok(wavesmith::compile_sources(&[source], &target.options())?.into_bytes().into())
 }
 
 fn write_trace(path: &Path, trace: &str) -> Result<()> {
