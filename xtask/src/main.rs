@@ -1,5 +1,7 @@
 //! Development tasks: `cargo xtask --help`. Each task is one module, with an `Args` and a `run`.
 
+mod agree;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -14,10 +16,15 @@ struct CommandLine {
 }
 
 #[derive(Subcommand)]
-enum Task {}
+enum Task {
+    /// Hold our listings, descriptors, metadata and results against LLVM's, for folders of IR
+    Agree(agree::Args),
+}
 
 fn dispatch(task: Task) -> Result<()> {
-    match task {}
+    match task {
+        Task::Agree(args) => agree::run(&args),
+    }
 }
 
 fn main() -> ExitCode {
