@@ -15,6 +15,7 @@ mod inline;
 pub mod legalize;
 mod merge;
 mod motion;
+mod pair;
 mod pipeline;
 mod rotate;
 mod simplify;

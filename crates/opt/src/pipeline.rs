@@ -10,6 +10,7 @@ use crate::control_flow::simplify_control_flow;
 use crate::inline::inline_calls;
 use crate::merge::merge_accesses;
 use crate::motion::{hoist_invariants, sink};
+use crate::pair::pair_operations;
 use crate::rotate::rotate_loops;
 use crate::simplify::{Stage, simplify};
 use crate::slots::{Indexed, has_slots, promote_slots};
@@ -122,6 +123,7 @@ pub fn finish(function: &mut Function, context: &mut Context) {
     }
     merge_accesses(function, context.tuning, &uniformity);
     run!(context, "merge", remove_dead_code(function));
+    run!(context, "pair", pair_operations(function, context.tuning, &loops));
     run!(
         context,
         "hoist",

@@ -1,6 +1,6 @@
 //! Rules for float arithmetic. None changes a result by more than its flags allow.
 
-use wavesmith_ir::{Flags, Op, Value, decode_float, encode_float, evaluate};
+use wavesmith_ir::{Flags, Op, Type, Value, decode_float, encode_float, evaluate};
 
 use super::{Simplifier, Stage};
 
@@ -18,7 +18,14 @@ impl Simplifier<'_> {
             (Op::FAbs, _) => return None,
             _ => {}
         }
-        let right = self.function.arg(inst, 1);
+        if matches!(node.op, Op::FAdd | Op::FSub) && node.flags.contains(Flags::CONTRACT) {
+            for at in 0..2 {
+                if let Some(product) = self.widen_product(self.function.arg(inst, at)) {
+                    self.function.args_mut(inst)[at] = product;
+                }
+            }
+        }
+        let (left, right) = self.pair(inst);
         let any_zero = node.flags.contains(Flags::NO_SIGNED_ZEROS);
         let is_early = self.stage == Stage::Early;
         let is_negative_zero =
@@ -39,6 +46,18 @@ impl Simplifier<'_> {
             Op::FDiv if is_early => self.multiply_by_reciprocal(inst, left, number),
             _ => None,
         }
+    }
+
+    /// An extended product of halves as a product of floats, which is exact and can fuse with a sum.
+    fn widen_product(&mut self, extended: Value) -> Option<Value> {
+        let product = self.unary(extended, Op::FpExt)?;
+        let (node, ty) = (self.function[product], self.function.ty(extended));
+        let fuses = node.op == Op::FMul && node.flags.contains(Flags::CONTRACT);
+        (fuses && node.ty == Type::F16 && ty == Type::F32).then(|| {
+            let (left, right) = self.pair(product);
+            let args = [left, right].map(|arg| self.make(Op::FpExt, ty, &[arg]));
+            self.make_with(Op::FMul, ty, &args, 0, node.flags)
+        })
     }
 
     fn multiply_by_reciprocal(&mut self, inst: Value, left: Value, divisor: f64) -> Option<Value> {
