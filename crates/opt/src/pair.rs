@@ -208,7 +208,7 @@ impl Pairer<'_> {
     fn align(&self, lanes: [Value; 2]) -> Pair {
         let [straight, crossed] = [false, true].map(|is_crossed| Pair { lanes, is_crossed });
         let price =
-            |operands| if self.can_pair(operands) { 1 } else { self.gathering_cost(operands) };
+            |operands| if self.can_pair(operands) { -UNIT } else { self.gathering_cost(operands) };
         let total = |pair| price(self.operands(pair, 0)) + price(self.operands(pair, 1));
         if self.function.op(lanes[0]).is_commutative() && total(crossed) < total(straight) {
             crossed

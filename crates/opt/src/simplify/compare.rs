@@ -76,7 +76,12 @@ impl Simplifier<'_> {
         if node.ty == Type::I1 {
             return self.fold_logical_select(condition, a, b);
         }
-        let op = self.as_extreme(condition, a, b)?;
+        let op = match node.ty {
+            _ if self.stage == Stage::Legal => None,
+            Type::I32 => self.as_extreme(condition, a, b),
+            Type::F16 | Type::F32 => self.as_float_extreme(inst),
+            _ => None,
+        }?;
         Some(self.make(op, node.ty, &[a, b]))
     }
 
@@ -95,9 +100,6 @@ impl Simplifier<'_> {
     fn as_extreme(&self, condition: Value, a: Value, b: Value) -> Option<Op> {
         use IntPredicate::*;
         let Op::ICmp(predicate) = self.function.op(condition) else { return None };
-        if self.stage == Stage::Legal || self.function.ty(a) != Type::I32 {
-            return None;
-        }
         let predicate = match self.pair(condition) {
             pair if pair == (a, b) => predicate,
             pair if pair == (b, a) => predicate.swapped(),

@@ -1,6 +1,6 @@
 //! Rules for float arithmetic. None changes a result by more than its flags allow.
 
-use wavesmith_ir::{Flags, Op, Type, Value, decode_float, encode_float, evaluate};
+use wavesmith_ir::{Flags, FloatPredicate, Op, Type, Value, decode_float, encode_float, evaluate};
 
 use super::{Simplifier, Stage};
 
@@ -46,6 +46,38 @@ impl Simplifier<'_> {
             Op::FDiv if is_early => self.multiply_by_reciprocal(inst, left, number),
             _ => None,
         }
+    }
+
+    /// `select` of the greater or lesser of two floats. It keeps its last argument when the other
+    /// is a NaN, as `FMax` and `FMin` do, so they agree if that argument is never one itself.
+    pub(super) fn as_float_extreme(&self, select: Value) -> Option<Op> {
+        let (op, kept) = self.float_choice(select)?;
+        let is_number = |value| self.function.as_float_constant(value).is_some_and(|x| !x.is_nan());
+        let keeps =
+            |next| self.float_choice(self.function.resolve(next)).is_some_and(|c| c.1 == kept);
+        let is_accumulator = self.function.op(kept) == Op::Phi
+            && self.function.args(kept).iter().all(|&arg| is_number(arg) || keeps(arg));
+        (is_accumulator || is_number(kept)).then_some(op)
+    }
+
+    /// The extreme that a select picks, and the argument that it keeps when they are unordered.
+    fn float_choice(&self, select: Value) -> Option<(Op, Value)> {
+        let arg = |inst, at| self.function.resolve(self.function.arg(inst, at));
+        let test = (self.function.op(select) == Op::Select).then(|| arg(select, 0))?;
+        let Op::FCmp(predicate) = self.function.op(test) else { return None };
+        let (taken, kept) = (arg(select, 1), arg(select, 2));
+        let predicate = match (arg(test, 0), arg(test, 1)) {
+            pair if pair == (taken, kept) => predicate,
+            pair if pair == (kept, taken) => predicate.swapped(),
+            _ => return None,
+        };
+        let op = match predicate {
+            FloatPredicate::OGT | FloatPredicate::OGE => Op::FMax,
+            FloatPredicate::OLT | FloatPredicate::OLE => Op::FMin,
+            _ => return None,
+        };
+        let flags = self.function[test].flags | self.function[select].flags;
+        flags.contains(Flags::NO_SIGNED_ZEROS).then_some((op, kept))
     }
 
     /// An extended product of halves as a product of floats, which is exact and can fuse with a sum.
