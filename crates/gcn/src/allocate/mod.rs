@@ -14,15 +14,20 @@ mod pressure;
 mod prune;
 mod registers;
 mod request;
+mod schedule;
 mod spill;
+#[cfg(test)]
+mod tests;
 mod untangle;
 
 use wavesmith_isa::{Feature, Target};
 
+use self::accumulators::move_to_agprs;
 use self::budget::{Budget, VECTOR};
 use self::liveness::Liveness;
 pub use self::registers::RegSet;
 pub use self::request::{Allocation, Error, Frame, Placed, Request};
+use self::schedule::Scheduler;
 use crate::ssa::Function;
 
 /// Schedules a function and gives it registers. `finished` hears the name of each pass as it ends.
@@ -36,27 +41,37 @@ pub fn allocate(
     finished("prune");
     let original = request.verify.then(|| function.clone());
     if target.has(Feature::Agprs) && !target.has(Feature::UnifiedAgprs) {
-        accumulators::move_to_agprs(function, target, u32::MAX, u32::MAX);
+        move_to_agprs(function, target, u32::MAX, u32::MAX);
     }
-    untangle::untangle(function, target);
-    finished("untangle");
-    let mut liveness = Liveness::compute(function)?;
-    finished("liveness");
     let budget = Budget::new(target, request);
-    let mut peak = pressure::peak(function, &liveness, target);
-    let (excess, room) = (peak[VECTOR].saturating_sub(256), budget.agprs(256));
-    if budget.is_unified()
-        && excess != 0
-        && accumulators::move_to_agprs(function, target, excess + 16, room)
-    {
-        untangle::untangle(function, target);
-        liveness = Liveness::compute(function)?;
-        peak = pressure::peak(function, &liveness, target);
+    let (mut liveness, mut scheduler) = prepare(function, &budget, finished)?;
+    let (excess, room) = ((scheduler.least()[VECTOR] + 8).saturating_sub(256), budget.agprs(256));
+    if budget.is_unified() && excess != 0 && move_to_agprs(function, target, excess + 32, room) {
+        (liveness, scheduler) = prepare(function, &budget, finished)?;
     }
+    let peak = match request.schedule {
+        true => scheduler.apply(function, &budget, request, scheduler.first_aim(&budget)),
+        false => pressure::peak(function, &liveness, target),
+    };
+    finished("schedule");
     let allocation = fit::fit(function, liveness, peak, budget, request, finished)?;
     if let Some(original) = original {
         check::check(&original, &function.repeats, &allocation, target, request)?;
         finished("check allocation");
     }
     Ok(allocation)
+}
+
+fn prepare(
+    function: &mut Function,
+    budget: &Budget,
+    finished: &mut dyn FnMut(&'static str),
+) -> Result<(Liveness, Scheduler), Error> {
+    untangle::untangle(function, budget.target);
+    finished("untangle");
+    let liveness = Liveness::compute(function)?;
+    finished("liveness");
+    let scheduler = Scheduler::new(function, &liveness, budget);
+    finished("dependences");
+    Ok((liveness, scheduler))
 }

@@ -1,0 +1,94 @@
+//! The scheduler before allocation: it picks the occupancy, then hides latency within it.
+
+mod graph;
+mod list;
+mod memory;
+mod pipeline;
+mod reference;
+mod timing;
+
+use self::graph::{Graph, Pressure};
+use self::list::Tuning;
+use self::reference::Reference;
+use super::Request;
+use super::budget::{ACCUMULATOR, Budget, Counts, VECTOR};
+use super::liveness::Liveness;
+use crate::ssa::{File, Function};
+
+pub(super) struct Scheduler {
+    graph: Graph,
+    reference: Reference,
+}
+
+/// What a schedule is to stay within.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Aim {
+    pub waves: u32,
+    /// VGPRs left unused, since tuples never pack perfectly.
+    pub margin: u32,
+}
+
+fn counts(pressure: Pressure) -> Counts {
+    [0, 1, 2].map(|file| pressure[file] as u32)
+}
+
+impl Scheduler {
+    pub fn new(function: &Function, liveness: &Liveness, budget: &Budget) -> Self {
+        let graph = Graph::new(function, liveness, budget.target);
+        let vgprs = budget.vgprs_for_waves(budget.most_waves, 0);
+        let sgprs = budget.allowed(0).of(File::Scalar).len();
+        let content = [sgprs as i32 * 3 / 4, vgprs as i32 / 2, 256, 0];
+        let reference = Reference::new(&graph, content);
+        Self { graph, reference }
+    }
+
+    /// The fewest registers that any schedule of ours needs.
+    pub fn least(&self) -> Counts {
+        counts(self.reference.peak)
+    }
+
+    /// The most waves that are within reach.
+    pub fn first_aim(&self, budget: &Budget) -> Aim {
+        let least = self.least();
+        let margin = 2 + least[VECTOR] / 64;
+        Aim { waves: budget.waves(least[VECTOR] + margin, least[ACCUMULATOR]), margin }
+    }
+
+    /// Reorders the function's blocks, and returns the registers that they then need.
+    pub fn apply(
+        &self,
+        function: &mut Function,
+        budget: &Budget,
+        request: &Request,
+        aim: Aim,
+    ) -> Counts {
+        let least = self.least();
+        let allowed = budget.allowed(least[ACCUMULATOR]);
+        let vgprs = budget
+            .vgprs_for_waves(aim.waves, least[ACCUMULATOR])
+            .min(allowed.of(File::Vector).len());
+        let sgprs = allowed.of(File::Scalar).len();
+        let limit = [sgprs - sgprs / 8, vgprs.saturating_sub(aim.margin), least[ACCUMULATOR], 0];
+        let tuning = Tuning {
+            limit: limit.map(|count| count as i32),
+            reserve: 2,
+            cluster: if request.cluster { 16 } else { 0 },
+            urgency: 4,
+        };
+        let schedule = list::schedule(function, &self.graph, &self.reference, tuning);
+        self.write(function, &schedule.order);
+        counts(schedule.peak)
+    }
+
+    fn write(&self, function: &mut Function, order: &[u32]) {
+        function.blocks.values_mut().for_each(|data| data.insts.clear());
+        for region in &self.graph.regions {
+            let insts = &mut function.blocks[region.block].insts;
+            for &node in &order[region.nodes.clone()] {
+                insts.extend_from_slice(
+                    &self.graph.insts[self.graph.nodes[node as usize].insts.range()],
+                );
+            }
+        }
+    }
+}

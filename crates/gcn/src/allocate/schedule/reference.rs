@@ -1,0 +1,178 @@
+//! An order of each region that needs few registers, which the list scheduler can always fall
+//! back on.
+
+use super::graph::{Graph, NONE, Pressure, Region};
+use crate::allocate::budget::{SCALAR, VECTOR};
+
+/// How many producers deep a node's cost in registers is followed.
+const LOOKAHEAD: u32 = 3;
+
+pub(super) struct Reference {
+    /// The node at each position. A region's positions are the numbers of its nodes.
+    pub order: Vec<u32>,
+    /// The registers needed at each position.
+    pub profile: Vec<Pressure>,
+    pub peak: Pressure,
+}
+
+pub(super) fn higher(a: Pressure, b: Pressure) -> Pressure {
+    std::array::from_fn(|file| a[file].max(b[file]))
+}
+
+impl Reference {
+    /// Keeps the source order of the regions that need no more than `content`.
+    pub fn new(graph: &Graph, content: Pressure) -> Reference {
+        let mut order: Vec<u32> = (0..graph.nodes.len() as u32).collect();
+        let mut profile = vec![[0; 4]; order.len()];
+        let mut readers = vec![0; graph.values.len()];
+        let mut sinker = None;
+        let mut peak = [0; 4];
+        for region in &graph.regions {
+            let (order, profile) =
+                (&mut order[region.nodes.clone()], &mut profile[region.nodes.clone()]);
+            let mut own = measure(graph, region, order, profile, &mut readers);
+            if order.len() > 2 && higher(own, content) != content {
+                let sinker = sinker.get_or_insert_with(|| Sinker::new(graph));
+                let other = sinker.order(region);
+                let mut other_profile = vec![[0; 4]; other.len()];
+                let lower = measure(graph, region, &other, &mut other_profile, &mut readers);
+                let excess = |peak: Pressure| {
+                    let [scalar, vector, accumulator, _] = higher(peak, content);
+                    4 * (vector + accumulator) + scalar
+                };
+                if excess(lower) < excess(own) {
+                    order.copy_from_slice(&other);
+                    profile.copy_from_slice(&other_profile);
+                    own = lower;
+                }
+            }
+            peak = higher(peak, own);
+        }
+        Reference { order, profile, peak }
+    }
+}
+
+/// Fills in the profile of an order, and returns its peak. `readers` is scratch space.
+pub(super) fn measure(
+    graph: &Graph,
+    region: &Region,
+    order: &[u32],
+    profile: &mut [Pressure],
+    readers: &mut [u32],
+) -> Pressure {
+    region.values.clone().for_each(|value| readers[value] = graph.values[value].readers);
+    let (mut live, mut peak) = (region.entry, region.entry);
+    for (&node, needed) in order.iter().zip(profile) {
+        let before = live[VECTOR];
+        for &value in graph.uses(node) {
+            readers[value as usize] -= 1;
+            live[graph.file(value)] -= i32::from(readers[value as usize] == 0);
+        }
+        let node = &graph.nodes[node as usize];
+        *needed = live;
+        needed[VECTOR] += (before - live[VECTOR]).min(node.transient.into());
+        for value in &graph.values[node.results.range()] {
+            needed[value.temp.file() as usize] += 1;
+            live[value.temp.file() as usize] += i32::from(value.readers != 0);
+        }
+        peak = higher(peak, *needed);
+    }
+    peak
+}
+
+/// Orders a region from its end. A node that frees as many registers as it needs goes right
+/// before its first consumer; the others keep their source order.
+struct Sinker<'a> {
+    graph: &'a Graph,
+    /// By node: its successors that are not placed yet, or `NONE` once it is placed itself.
+    waiting: Vec<u32>,
+    /// By value.
+    live: Vec<bool>,
+}
+
+impl<'a> Sinker<'a> {
+    fn new(graph: &'a Graph) -> Self {
+        let waiting = (0..graph.nodes.len() as u32).map(|node| graph.succs(node).len() as u32);
+        let live = graph.values.iter().map(|value| value.escapes).collect();
+        Self { graph, waiting: waiting.collect(), live }
+    }
+
+    fn order(&mut self, region: &Region) -> Vec<u32> {
+        let nodes = region.nodes.start as u32..region.nodes.end as u32;
+        let mut order = Vec::with_capacity(nodes.len());
+        let mut offers: Vec<u32> =
+            nodes.clone().filter(|&n| self.waiting[n as usize] == 0).collect();
+        let mut in_source_order = nodes.rev();
+        loop {
+            let node = match offers.pop() {
+                Some(node) if self.waiting[node as usize] == 0 && self.is_free(node) => node,
+                Some(_) => continue,
+                None => match in_source_order.find(|&node| self.waiting[node as usize] != NONE) {
+                    Some(node) => node,
+                    None => break,
+                },
+            };
+            order.push(node);
+            self.place(node, &mut offers);
+        }
+        order.reverse();
+        order
+    }
+
+    fn place(&mut self, node: u32, offers: &mut Vec<u32>) {
+        self.waiting[node as usize] = NONE;
+        for &value in self.graph.uses(node) {
+            let was_live = std::mem::replace(&mut self.live[value as usize], true);
+            // Its other readers have just become cheaper.
+            let producer = self.graph.values[value as usize].producer;
+            if !was_live && producer != NONE {
+                let readers = self.graph.succs(producer).iter().rev().take(64).rev();
+                offers.extend(readers.filter(|&&reader| self.waiting[reader as usize] == 0));
+            }
+        }
+        let start = offers.len();
+        for &pred in self.graph.preds(node) {
+            self.waiting[pred as usize] -= 1;
+            offers.extend((self.waiting[pred as usize] == 0).then_some(pred));
+        }
+        // The cheapest goes first, so that it is out of the way of the others.
+        offers[start..].sort_by_key(|&pred| (-self.growth(pred, 0)[0], pred));
+    }
+
+    fn is_free(&self, node: u32) -> bool {
+        self.growth(node, LOOKAHEAD) <= [0, 0]
+    }
+
+    /// How many more vector and scalar registers are live before the node than after it, once the
+    /// producers that only it waits for are placed too.
+    fn growth(&self, node: u32, depth: u32) -> [i32; 2] {
+        let graph = self.graph;
+        let kind = |value: u32| usize::from(graph.file(value) == SCALAR);
+        let mut growth = [0; 2];
+        for value in graph.nodes[node as usize].results.range() {
+            growth[kind(value as u32)] -= i32::from(graph.values[value].readers != 0);
+        }
+        for &value in graph.uses(node) {
+            growth[kind(value)] += i32::from(!self.live[value as usize]);
+        }
+        if depth != 0 && growth > [0, 0] {
+            for &pred in graph.preds(node).iter().filter(|&&pred| self.waiting[pred as usize] == 1)
+            {
+                let [vector, scalar] = self.growth_of_all(pred, depth - 1).min([0, 0]);
+                growth = [growth[0] + vector, growth[1] + scalar];
+            }
+        }
+        growth
+    }
+
+    /// As `growth`, but looks ahead even if the node itself is free.
+    fn growth_of_all(&self, node: u32, depth: u32) -> [i32; 2] {
+        let mut growth = self.growth(node, 0);
+        let preds = self.graph.preds(node).iter().filter(|_| depth != 0).take(4);
+        for &pred in preds.filter(|&&pred| self.waiting[pred as usize] == 1) {
+            let [vector, scalar] = self.growth_of_all(pred, depth - 1).min([0, 0]);
+            growth = [growth[0] + vector, growth[1] + scalar];
+        }
+        growth
+    }
+}
