@@ -363,10 +363,10 @@ impl Checker<'_> {
             }
             Op::V_WRITELANE_B32 => (lane(inst.dst[0])?, regs(inst.src[0])?),
             Op::V_READLANE_B32 => (regs(inst.dst[0])?, lane(inst.src[0])?),
-            op if op.is(Class::STORE) => {
+            op if op.name().contains("_store_") => {
                 (self.stack(inst, reg(inst.src[slot::DATA])?, state)?, regs(inst.src[slot::DATA])?)
             }
-            op if op.is(Class::LOAD) => {
+            op if op.name().contains("_load_") => {
                 (regs(inst.dst[0])?, self.stack(inst, reg(inst.dst[0])?, state)?)
             }
             op if op.name().contains("_mov_b") || op.name().starts_with("v_accvgpr") => {
@@ -374,10 +374,14 @@ impl Checker<'_> {
             }
             op => return Err(format!("{} is no copy", op.name())),
         };
-        let values: Vec<_> = from.iter().map(|place| state.get(place).cloned()).collect();
+        let held = |place: &Place| state.get(place).cloned().unwrap_or_default();
+        let mut values: Vec<Values> = from.iter().map(held).collect();
+        if from.iter().any(|place| place.is_scalar()) && !to[0].is_scalar() {
+            values.iter_mut().for_each(|values| values.extend(held(&ANYWHERE[0])));
+        }
         for (index, place) in to.into_iter().enumerate() {
-            match values.get(index).cloned().flatten() {
-                Some(values) => state.insert(place, values),
+            match values.get(index).filter(|values| !values.is_empty()) {
+                Some(values) => state.insert(place, values.clone()),
                 None => state.remove(&place),
             };
         }
@@ -394,7 +398,7 @@ impl Checker<'_> {
     }
 
     fn stack(&self, inst: &Inst, data: Reg, state: &State) -> Result<Vec<Place>, String> {
-        let is_buffer = inst.op.is(Class::BUFFER);
+        let is_buffer = inst.op.name().starts_with("buffer_");
         let base = inst.src[if is_buffer { slot::SOFFSET } else { slot::BASE }].reg();
         let distance = match base.filter(|_| base != self.request.frame.base) {
             None => 0,
