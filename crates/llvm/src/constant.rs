@@ -3,7 +3,7 @@
 use wavesmith_ir::{Flags, Op};
 
 use crate::Result;
-use crate::body::Cast;
+use crate::body::{Assembly, Cast};
 use crate::types::Ty;
 use crate::unit::SymbolIndex;
 
@@ -22,18 +22,23 @@ pub enum Form {
     Elements(Vec<ConstantId>),
     Splat(ConstantId),
     Symbol(SymbolIndex),
-    Cast(Cast, ConstantId),
+    Expression(Operation, Vec<ConstantId>),
+    Assembly(Box<Assembly>),
+    /// It is an error to use it; this says why.
+    Unsupported(String),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Operation {
+    Cast(Cast),
     /// Arithmetic or a comparison.
-    Binary(Op, [ConstantId; 2]),
-    Select([ConstantId; 3]),
-    /// `getelementptr`: the base, then the indices.
+    Binary(Op),
+    Select,
+    /// `getelementptr`, of a base and indices.
     Address {
         pointee: Ty,
         flags: Flags,
-        operands: Vec<ConstantId>,
     },
-    /// It is an error to use it; this says why.
-    Unsupported(String),
 }
 
 #[derive(Clone)]
@@ -63,7 +68,10 @@ impl Constants {
         for _ in 0..crate::MAX_NESTING {
             match self.get(id).ok()?.form {
                 Form::Symbol(symbol) => return Some(symbol),
-                Form::Cast(Cast::Plain(Op::Bitcast | Op::AddrSpaceCast), inner) => id = inner,
+                Form::Expression(
+                    Operation::Cast(Cast::Plain(Op::Bitcast | Op::AddrSpaceCast)),
+                    ref operands,
+                ) => id = *operands.first()?,
                 _ => break,
             }
         }

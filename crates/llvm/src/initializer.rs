@@ -3,7 +3,7 @@
 use wavesmith_ir::{AddressSpace, Op, Pointer, Type};
 
 use crate::body::Cast;
-use crate::constant::{ConstantId, Constants, Form, sign_extend};
+use crate::constant::{ConstantId, Constants, Form, Operation, sign_extend};
 use crate::link::Linker;
 use crate::types::{Shape, Ty, Types};
 use crate::unit::{Declaration, SymbolIndex, Unit};
@@ -131,20 +131,8 @@ impl Writer<'_, '_> {
             Form::Undef | Form::Zero => number(0),
             Form::Bits(bits) => number(bits),
             Form::Symbol(index) => Scalar { symbol: Some(index), bits: 0 },
-            Form::Cast(cast, inner) if !ty.is_vector() => {
-                convert(cast, self.plain_type(inner)?, ty, self.evaluate(inner, depth + 1)?)?
-            }
-            Form::Binary(op @ (Op::Add | Op::Sub), [left, right]) if !ty.is_vector() => {
-                let (left, right) =
-                    (self.evaluate(left, depth + 1)?, self.evaluate(right, depth + 1)?);
-                ensure!(right.symbol.is_none(), "an initialiser cannot combine two addresses");
-                let addend = if op == Op::Add { right.bits } else { right.bits.wrapping_neg() };
-                Scalar { bits: left.bits.wrapping_add(addend), ..left }
-            }
-            Form::Address { pointee, ref operands, .. } if !operands.is_empty() => {
-                let base = self.evaluate(operands[0], depth + 1)?;
-                let offset = self.offset(pointee, &operands[1..], depth)?;
-                Scalar { bits: base.bits.wrapping_add(offset as u128), ..base }
+            Form::Expression(operation, ref operands) if !ty.is_vector() => {
+                self.expression(operation, operands, ty, depth + 1)?
             }
             Form::Unsupported(ref cause) => bail!("{cause}"),
             _ => bail!("this constant expression is not supported in an initialiser"),
@@ -153,10 +141,40 @@ impl Writer<'_, '_> {
         Ok(Scalar { bits: scalar.bits & mask, ..scalar })
     }
 
+    fn expression(
+        &mut self,
+        operation: Operation,
+        operands: &[ConstantId],
+        ty: Type,
+        depth: u32,
+    ) -> Result<Scalar> {
+        let (first, addend) = match (operation, operands) {
+            (Operation::Cast(cast), &[operand]) => {
+                return convert(
+                    cast,
+                    self.plain_type(operand)?,
+                    ty,
+                    self.evaluate(operand, depth)?,
+                );
+            }
+            (Operation::Binary(op @ (Op::Add | Op::Sub)), &[left, right]) => {
+                let right = self.evaluate(right, depth)?;
+                ensure!(right.symbol.is_none(), "an initialiser cannot combine two addresses");
+                (left, if op == Op::Add { right.bits } else { right.bits.wrapping_neg() })
+            }
+            (Operation::Address { pointee, .. }, &[base, ref indices @ ..]) => {
+                (base, self.offset(pointee, indices, depth)? as u128)
+            }
+            _ => bail!("this constant expression is not supported in an initialiser"),
+        };
+        let first = self.evaluate(first, depth)?;
+        Ok(Scalar { bits: first.bits.wrapping_add(addend), ..first })
+    }
+
     fn offset(&mut self, mut ty: Ty, indices: &[ConstantId], depth: u32) -> Result<i128> {
         let mut offset = 0i128;
         for (position, &id) in indices.iter().enumerate() {
-            let index = self.evaluate(id, depth + 1)?;
+            let index = self.evaluate(id, depth)?;
             ensure!(index.symbol.is_none(), "an address cannot be an index in an initialiser");
             let index = sign_extend(index.bits, self.plain_type(id)?.element_bits());
             match (self.types.shape(ty), ty) {

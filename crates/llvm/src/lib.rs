@@ -16,6 +16,7 @@ macro_rules! ensure {
 }
 
 mod attributes;
+mod bitcode;
 mod body;
 mod builtin;
 mod constant;
@@ -26,6 +27,7 @@ mod text;
 mod types;
 mod unit;
 
+pub use bitcode::is_bitcode;
 pub use link::{Input, InputError, Inputs, LinkOptions, Origins};
 
 /// Boxed, so that a successful result fits in registers.
@@ -49,11 +51,18 @@ fn at_line<T>(line: u32, result: Result<T>) -> Result<T> {
     })
 }
 
-/// Reads one module of LLVM text, in which symbols may stay undefined, and verifies it.
-pub fn read_text(text: &str) -> std::result::Result<wavesmith_ir::Module, wavesmith_ir::Error> {
+/// Reads one module, in which symbols may stay undefined, and verifies it.
+pub fn read(input: Input<'_>) -> std::result::Result<wavesmith_ir::Module, wavesmith_ir::Error> {
     let options = LinkOptions { allow_undefined: true, ..LinkOptions::default() };
-    match Inputs::open(&[Input::Text(text)], false).and_then(|inputs| inputs.link(&options)) {
-        Ok((module, _)) => wavesmith_ir::verify(&module).map(|()| module),
-        Err(error) => Err(wavesmith_ir::Error::new(error.line, error.message)),
-    }
+    let linked = Inputs::open(&[input], false).and_then(|inputs| inputs.link(&options));
+    let verified = linked.and_then(|(module, origins)| match wavesmith_ir::verify(&module) {
+        Ok(()) => Ok(module),
+        Err(error) => Err(origins.locate(error)),
+    });
+    verified.map_err(|error| wavesmith_ir::Error::new(error.line, error.message))
+}
+
+/// [`read`], for text.
+pub fn read_text(text: &str) -> std::result::Result<wavesmith_ir::Module, wavesmith_ir::Error> {
+    read(Input::Text(text))
 }

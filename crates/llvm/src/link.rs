@@ -12,13 +12,14 @@ use wavesmith_ir::{
 
 use crate::attributes::FunctionAttributes;
 use crate::constant::Form;
-use crate::metadata::{self, Metadata, NodeId};
+use crate::metadata::{self, Metadata};
 use crate::unit::{Declaration, Kind, SymbolIndex, Unit, Variable};
-use crate::{MAX_NESTING, Result, at_line, initializer, text};
+use crate::{MAX_NESTING, Result, at_line, bitcode, initializer, text};
 
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
     Text(&'a str),
+    Bitcode(&'a [u8]),
 }
 
 /// What is wrong, in which input, and on which of its lines (0 for none).
@@ -72,7 +73,7 @@ impl Origins {
             None => InputError { input: 0, line: 0, message },
             Some(&(base, input, None)) => InputError { input, line: line - base, message },
             Some(&(_, input, Some(ref function))) => {
-                InputError { input, line: 0, message: format!("in {function}: {message}") }
+                InputError { input, line: 0, message: format!("in @{function}: {message}") }
             }
         }
     }
@@ -115,8 +116,9 @@ impl<'a> Inputs<'a> {
                 let first_line = self.origins.open_range(self.units.len(), None);
                 let (reader, last_line) = text::index(source, first_line, &mut unit)?;
                 self.origins.last_line = last_line;
-                Box::new(reader)
+                Box::new(reader) as Box<dyn Reader<'a>>
             }
+            Input::Bitcode(bytes) => Box::new(bitcode::index(bytes, &mut unit)?),
         });
         self.units.push(unit);
         let agrees = self.units[self.units.len() - 1].types.narrow_pointers == self.is_r600();
@@ -180,7 +182,10 @@ impl<'a> Inputs<'a> {
         let unit = &mut self.units[wanted.input];
         let declaration = &unit.symbols[wanted.index as usize];
         let &Declaration { mut linkage, mut visibility, line, kind, .. } = declaration;
-        let (name, defined) = (declaration.name.to_string(), declaration.is_defined());
+        let (mut name, defined) = (declaration.name.to_string(), declaration.is_defined());
+        if linkage == Linkage::Internal && name.bytes().all(|byte| byte.is_ascii_digit()) {
+            name.insert_str(0, "__unnamed_");
+        }
         if wanted.input > 0 && defined && !is_kernel(kind) {
             (linkage, visibility) = (Linkage::Internal, Visibility::Default);
         }
@@ -316,7 +321,6 @@ pub struct Linker {
     made: FxHashMap<Definition, Symbol>,
     wanted: VecDeque<Wanted>,
     files: FxHashMap<(String, String), u32>,
-    scope_files: FxHashMap<(usize, NodeId), Option<u32>>,
 }
 
 impl Linker {
@@ -344,23 +348,23 @@ impl Linker {
         }
     }
 
-    /// The number in [`Module::source_files`] of the file of a debug scope.
-    pub fn source_file(
-        &mut self,
-        scope: NodeId,
-        metadata: &dyn Metadata<'_>,
-    ) -> Result<Option<u32>> {
-        if let Some(&file) = self.scope_files.get(&(self.input, scope)) {
-            return Ok(file);
-        }
-        let file = metadata.file_of_scope(scope)?.map(|path| {
-            *self.files.entry(path).or_insert_with_key(|path| {
-                self.module.source_files.push(path.clone());
-                self.module.source_files.len() as u32 - 1
-            })
-        });
-        self.scope_files.insert((self.input, scope), file);
-        Ok(file)
+    /// The number in [`Module::source_files`] of a directory and a name.
+    pub fn source_file(&mut self, path: (String, String)) -> u32 {
+        *self.files.entry(path).or_insert_with_key(|path| {
+            self.module.source_files.push(path.clone());
+            self.module.source_files.len() as u32 - 1
+        })
+    }
+
+    /// Gives the first of the numbers that stand for the lines of a function in bitcode.
+    pub fn start_numbering(&mut self, function: &str) -> u32 {
+        self.origins.open_range(self.input, Some(function.to_owned()));
+        self.next_number()
+    }
+
+    pub fn next_number(&mut self) -> u32 {
+        self.origins.last_line += 1;
+        self.origins.last_line
     }
 
     /// Follows aliases, and picks for each name its strong definition, or else its first.

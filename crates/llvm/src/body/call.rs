@@ -5,12 +5,27 @@ use wavesmith_ir::{Access, AddressSpace, Flags, InlineAsm, Op, Param, Type, Valu
 use super::{Body, Item, Values};
 use crate::Result;
 use crate::attributes::ParamAttributes;
+use crate::builtin::Builtin;
 use crate::types::Ty;
+use crate::unit::{Kind, SymbolIndex};
 
 #[derive(Clone, Copy)]
 pub struct Argument {
     pub item: Item,
     pub attributes: ParamAttributes,
+}
+
+#[derive(Clone)]
+pub struct Assembly {
+    pub text: String,
+    pub constraints: String,
+    pub side_effects: bool,
+}
+
+pub enum Callee {
+    Builtin(SymbolIndex, Builtin),
+    Pointer(Item),
+    Assembly(Box<Assembly>),
 }
 
 /// What a call gives its callee, and expects of it.
@@ -87,7 +102,28 @@ impl Body<'_, '_> {
         })
     }
 
-    pub fn call(&mut self, callee: Item, call: Call<'_>) -> Result<Item> {
+    /// What a call of a symbol, whose address has type `pointer`, runs.
+    #[inline]
+    pub fn callee(&mut self, symbol: SymbolIndex, pointer: Ty) -> Result<Callee> {
+        let declaration = &self.unit.symbols[symbol as usize];
+        match declaration.kind {
+            Kind::Builtin(None) => bail!("the intrinsic @{} is not supported", declaration.name),
+            Kind::Builtin(Some(builtin)) => Ok(Callee::Builtin(symbol, builtin)),
+            _ => self.address(self.unit.types.plain(pointer)?, symbol).map(Callee::Pointer),
+        }
+    }
+
+    /// Gives the result, unless that is `void`.
+    pub fn call(&mut self, callee: Callee, call: Call<'_>) -> Result<Option<Item>> {
+        let item = match callee {
+            Callee::Builtin(symbol, builtin) => self.call_builtin(symbol, builtin, call)?,
+            Callee::Pointer(pointer) => self.call_pointer(pointer, call)?,
+            Callee::Assembly(assembly) => self.inline_asm(*assembly, call)?,
+        };
+        Ok((call.result != Ty::VOID).then_some(item))
+    }
+
+    fn call_pointer(&mut self, callee: Item, call: Call<'_>) -> Result<Item> {
         let mut args = Values::new();
         args.push(self.pointer(callee)?);
         self.flatten_arguments(call, &mut args)?;
@@ -105,13 +141,8 @@ impl Body<'_, '_> {
         self.emit_call(Op::Call, &args, imm, call)
     }
 
-    pub fn inline_asm(
-        &mut self,
-        text: String,
-        constraints: String,
-        side_effects: bool,
-        call: Call<'_>,
-    ) -> Result<Item> {
+    fn inline_asm(&mut self, assembly: Assembly, call: Call<'_>) -> Result<Item> {
+        let Assembly { text, constraints, side_effects } = assembly;
         let mut args = Values::new();
         self.flatten_arguments(call, &mut args)?;
         let results = self.unit.types.members(call.result)?.iter().map(|member| member.0).collect();

@@ -3,7 +3,7 @@
 use wavesmith_ir::{Flags, Type, Value};
 
 use super::{Body, Item, Values};
-use crate::constant::{Constant, ConstantId, Form, from_bytes};
+use crate::constant::{Constant, ConstantId, Form, Operation, from_bytes};
 use crate::types::{Shape, Ty};
 use crate::unit::SymbolIndex;
 use crate::{MAX_NESTING, Result};
@@ -76,27 +76,39 @@ impl Body<'_, '_> {
                 let members: Values = elements.map(constant).collect();
                 self.constant_of(ty, &members)
             }
-            Form::Cast(cast, id) => {
-                let operand = items(&[id])?[0];
-                self.cast(cast, operand, ty, Flags::empty())
-            }
-            Form::Binary(op, ids) => {
+            Form::Expression(operation, ids) => {
                 let operands = items(&ids)?;
-                self.binary(op, operands[0], operands[1], Flags::empty())
+                self.expression(ty, operation, operands)
             }
-            Form::Select(ids) => {
-                let operands = items(&ids)?;
-                self.select([operands[0], operands[1], operands[2]], Flags::empty())
-            }
-            Form::Address { pointee, flags, operands } => match items(&operands)?.split_first() {
-                Some((&base, indices)) => self.element_address(pointee, base, indices, flags),
-                None => bail!("getelementptr needs a pointer"),
-            },
+            Form::Assembly(_) => bail!("inline assembly can only be called"),
             Form::Unsupported(cause) => bail!("{cause}"),
             Form::Undef | Form::Zero | Form::Bits(_) | Form::Symbol(_) => {
                 unreachable!("these have no parts")
             }
         }
+    }
+
+    /// Bitcode has each expression once and text repeats it; both get one set of instructions.
+    fn expression(&mut self, ty: Ty, operation: Operation, operands: Vec<Item>) -> Result<Item> {
+        let key = (ty, operation, operands);
+        if let Some(&item) = self.expressions.get(&key) {
+            return Ok(item);
+        }
+        let item = match (operation, key.2.as_slice()) {
+            (Operation::Cast(cast), &[operand]) => self.cast(cast, operand, ty, Flags::empty())?,
+            (Operation::Binary(op), &[left, right]) => {
+                self.binary(op, left, right, Flags::empty())?
+            }
+            (Operation::Select, &[condition, a, b]) => {
+                self.select([condition, a, b], Flags::empty())?
+            }
+            (Operation::Address { pointee, flags }, &[base, ref indices @ ..]) => {
+                self.element_address(pointee, base, indices, flags)?
+            }
+            _ => bail!("a constant expression has the wrong number of operands"),
+        };
+        self.expressions.insert(key, item);
+        Ok(item)
     }
 
     /// A vector of these lanes, or an aggregate of these members.

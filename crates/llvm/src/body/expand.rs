@@ -10,24 +10,13 @@ use super::{Body, Call, Item, Values};
 use crate::Result;
 use crate::builtin::Builtin;
 use crate::types::Ty;
-use crate::unit::{Kind, SymbolIndex, checked_alignment};
+use crate::unit::{SymbolIndex, checked_alignment};
 
 /// The address space of an R600 kernel's arguments.
 const R600_ARGUMENTS: AddressSpace = AddressSpace(7);
 
 impl Body<'_, '_> {
-    /// What a symbol is if its name starts with `llvm.`.
-    #[inline]
-    pub fn builtin(&self, symbol: SymbolIndex) -> Result<Option<Builtin>> {
-        let declaration = &self.unit.symbols[symbol as usize];
-        match declaration.kind {
-            Kind::Builtin(None) => bail!("the intrinsic @{} is not supported", declaration.name),
-            Kind::Builtin(known) => Ok(known),
-            _ => Ok(None),
-        }
-    }
-
-    pub fn call_builtin(
+    pub(super) fn call_builtin(
         &mut self,
         symbol: SymbolIndex,
         builtin: Builtin,

@@ -9,16 +9,18 @@ mod flow;
 mod memory;
 mod vector;
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavesmith_ir::{Block, Builder, Flags, Function, Op, SourceLocation, Type, Value};
 
-pub use call::{Argument, Call};
+pub use call::{Argument, Assembly, Call, Callee};
 pub use flow::Label;
 pub use memory::scope_named;
 
 use crate::Result;
-use crate::constant::ConstantId;
+use crate::constant::{ConstantId, Operation};
 use crate::link::Linker;
 use crate::metadata::{self, Attachment, Metadata, NodeId};
 use crate::types::Ty;
@@ -30,7 +32,7 @@ const MAX_LISTED: usize = 1 << 26;
 pub type Values = SmallVec<[Value; 8]>;
 
 /// One of LLVM's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Item {
     Value(Value),
     /// A vector known by its lanes, which becomes an instruction only if it is used whole.
@@ -44,7 +46,7 @@ pub enum Item {
     Nothing,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cast {
     Plain(Op),
     PtrToInt,
@@ -69,6 +71,9 @@ pub struct Body<'u, 'a> {
     /// The allocas and constant expressions, which go at the start of the entry block.
     prologue: Vec<Value>,
     constants: FxHashMap<ConstantId, Item>,
+    expressions: FxHashMap<(Ty, Operation, Vec<Item>), Item>,
+    /// The number of the source file of each debug scope.
+    scope_files: FxHashMap<NodeId, Option<u32>>,
     /// Whether a stand-in may be the argument of something other than a phi.
     has_early_use: bool,
 }
@@ -87,6 +92,8 @@ impl<'u, 'a> Body<'u, 'a> {
             extracts: FxHashMap::default(),
             prologue: Vec::new(),
             constants: FxHashMap::default(),
+            expressions: FxHashMap::default(),
+            scope_files: FxHashMap::default(),
             has_early_use: false,
         }
     }
@@ -375,7 +382,13 @@ impl<'u, 'a> Body<'u, 'a> {
         column: u32,
         source: &dyn Metadata<'_>,
     ) -> Result<()> {
-        if let Some(file) = self.linker.source_file(scope, source)? {
+        let file = match self.scope_files.entry(scope) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                *new.insert(source.file_of_scope(scope)?.map(|path| self.linker.source_file(path)))
+            }
+        };
+        if let Some(file) = file {
             self.function.locations.push((self.line, SourceLocation { file, line, column }));
         }
         Ok(())

@@ -4,7 +4,7 @@ use wavesmith_ir::Type;
 
 use super::cursor::Cursor;
 use super::keywords::Opcode;
-use crate::constant::{ConstantId, Form};
+use crate::constant::{ConstantId, Form, Operation};
 use crate::types::{Shape, Ty};
 use crate::unit::Unit;
 use crate::{MAX_NESTING, Result};
@@ -41,7 +41,12 @@ impl<'a> Cursor<'a> {
             }
             _ if self.eat_word("poison") || self.eat_word("undef") => Form::Undef,
             _ if self.eat_word("zeroinitializer") || self.eat_word("none") => Form::Zero,
-            _ if self.eat_word("splat") => Form::Splat(self.operands::<1>(unit, depth + 1)?[0]),
+            _ if self.eat_word("splat") => {
+                self.expect(b'(')?;
+                let element = self.typed_constant(unit, depth + 1)?;
+                self.expect(b')')?;
+                Form::Splat(element)
+            }
             _ => self.expression(ty, unit, depth + 1)?,
         };
         Ok(unit.constants.add(ty, form))
@@ -74,17 +79,6 @@ impl<'a> Cursor<'a> {
             Ok(())
         })?;
         Ok(ids)
-    }
-
-    fn operands<const N: usize>(
-        &mut self,
-        unit: &mut Unit<'a>,
-        depth: u32,
-    ) -> Result<[ConstantId; N]> {
-        match self.constants(b'(', b')', unit, depth)?.try_into() {
-            Ok(operands) => Ok(operands),
-            Err(_) => bail!("this constant expression takes {N} operands"),
-        }
     }
 
     fn elements(&mut self, ty: Ty, unit: &mut Unit<'a>, depth: u32) -> Result<Form> {
@@ -121,15 +115,11 @@ impl<'a> Cursor<'a> {
         let (start, word) = (*self, self.peek_word());
         self.advance(word.len());
         let flags = self.flags();
-        Ok(match Opcode::named(word) {
-            Some(Opcode::Binary(op)) => Form::Binary(op, self.operands(unit, depth)?),
-            Some(Opcode::IntCompare) => {
-                Form::Binary(self.int_predicate()?, self.operands(unit, depth)?)
-            }
-            Some(Opcode::FloatCompare) => {
-                Form::Binary(self.float_predicate()?, self.operands(unit, depth)?)
-            }
-            Some(Opcode::Select) => Form::Select(self.operands(unit, depth)?),
+        let operation = match Opcode::named(word) {
+            Some(Opcode::Binary(op)) => Operation::Binary(op),
+            Some(Opcode::IntCompare) => Operation::Binary(self.int_predicate()?),
+            Some(Opcode::FloatCompare) => Operation::Binary(self.float_predicate()?),
+            Some(Opcode::Select) => Operation::Select,
             Some(Opcode::Cast(cast)) => {
                 self.expect(b'(')?;
                 let operand = self.typed_constant(unit, depth)?;
@@ -140,7 +130,7 @@ impl<'a> Cursor<'a> {
                     unit.types.describe(ty)
                 );
                 self.expect(b')')?;
-                Form::Cast(cast, operand)
+                return Ok(Form::Expression(Operation::Cast(cast), vec![operand]));
             }
             Some(Opcode::ElementAddress) => {
                 if self.eat_word("inrange") {
@@ -148,9 +138,11 @@ impl<'a> Cursor<'a> {
                 }
                 self.expect(b'(')?;
                 let pointee = self.ty(&mut unit.types)?;
-                Form::Address { pointee, flags, operands: self.constants(b',', b')', unit, depth)? }
+                let operands = self.constants(b',', b')', unit, depth)?;
+                return Ok(Form::Expression(Operation::Address { pointee, flags }, operands));
             }
             _ => return start.unexpected(&format!("a value of type {}", unit.types.describe(ty))),
-        })
+        };
+        Ok(Form::Expression(operation, self.constants(b'(', b')', unit, depth)?))
     }
 }

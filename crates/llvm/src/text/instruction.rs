@@ -7,16 +7,10 @@ use super::function::Parser;
 use super::keywords::Opcode;
 use crate::Result;
 use crate::attributes::FunctionAttributes;
-use crate::body::{Argument, Call, Item, Label, scope_named};
+use crate::body::{Argument, Assembly, Call, Callee, Item, Label, scope_named};
 use crate::builtin::Builtin;
 use crate::types::Ty;
-use crate::unit::{SymbolIndex, checked_alignment};
-
-enum Callee {
-    Builtin(SymbolIndex, Builtin),
-    Pointer(Item),
-    Assembly { text: String, constraints: String, side_effects: bool },
-}
+use crate::unit::checked_alignment;
 
 /// `syncscope("...")` and the ordering after it.
 #[derive(Clone, Copy)]
@@ -311,26 +305,16 @@ impl Parser<'_, '_> {
             self.read_arguments(&mut arguments)?;
         }
         self.skip_call_attributes(start)?;
-        let call = Call { result, arguments: &arguments, flags };
-        let item = match callee {
-            Callee::Builtin(symbol, builtin) => self.body.call_builtin(symbol, builtin, call)?,
-            Callee::Pointer(pointer) => self.body.call(pointer, call)?,
-            Callee::Assembly { text, constraints, side_effects } => {
-                self.body.inline_asm(text, constraints, side_effects, call)?
-            }
-        };
+        let result = self.body.call(callee, Call { result, arguments: &arguments, flags });
         self.arguments = arguments;
-        Ok((result != Ty::VOID).then_some(item))
+        result
     }
 
     fn callee(&mut self, space: u64) -> Result<Callee> {
         let pointer = self.body.unit.types.pointer(space)?;
         if self.cursor.peek() == b'@' {
             let symbol = self.body.unit.symbol_named(self.cursor.name()?);
-            return Ok(match self.body.builtin(symbol)? {
-                Some(builtin) => Callee::Builtin(symbol, builtin),
-                None => Callee::Pointer(self.body.address(pointer, symbol)?),
-            });
+            return self.body.callee(symbol, Ty::Plain(pointer));
         }
         if !self.cursor.eat_word("asm") {
             return self.operand(Ty::Plain(pointer)).map(Callee::Pointer);
@@ -339,7 +323,8 @@ impl Parser<'_, '_> {
         self.cursor.eat_word("alignstack");
         let text = self.cursor.string()?.into_owned();
         self.cursor.expect(b',')?;
-        Ok(Callee::Assembly { text, constraints: self.cursor.string()?.into_owned(), side_effects })
+        let constraints = self.cursor.string()?.into_owned();
+        Ok(Callee::Assembly(Box::new(Assembly { text, constraints, side_effects })))
     }
 
     fn read_arguments(&mut self, arguments: &mut Vec<Argument>) -> Result<()> {

@@ -80,7 +80,9 @@ fn run(sources: &[Source<'_>], options: &Options) -> Result<Output> {
     };
 
     let texts: Vec<_> = sources.iter().map(|source| decode(source.bytes)).collect();
-    let inputs: Vec<_> = texts.iter().map(|text| Input::Text(text)).collect();
+    let inputs: Vec<_> = std::iter::zip(sources, &texts)
+        .map(|(source, text)| text.as_deref().map_or(Input::Bitcode(source.bytes), Input::Text))
+        .collect();
     let for_r600 = options.mcpu.as_deref().is_some_and(Backend::is_r600);
     let inputs = Inputs::open(&inputs, for_r600).map_err(placed)?;
     let (processor, wave_size) = inputs.target();
@@ -99,9 +101,9 @@ fn run(sources: &[Source<'_>], options: &Options) -> Result<Output> {
     Ok(Output { bytes, log: log(trace.finish(), options)? })
 }
 
-/// UTF-8, or what a byte order mark says.
-fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
+/// UTF-8, or what a byte order mark says; `None` for bitcode.
+fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    (!wavesmith_llvm::is_bitcode(bytes)).then(|| encoding_rs::UTF_8.decode(bytes).0)
 }
 
 fn log(Record { times, mut printed }: Record, options: &Options) -> Result<String> {
