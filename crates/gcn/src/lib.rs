@@ -1,5 +1,15 @@
-//! The back end of wavesmith for GCN, CDNA and RDNA.
+//! The back end of wavesmith for GCN, CDNA and RDNA. `pipeline.rs` lists its passes.
 
+mod abi;
 pub mod allocate;
+mod deferred;
+mod emit;
 pub mod expand;
+mod link;
+mod pipeline;
+mod select;
 pub mod ssa;
+mod tuning;
+mod waterfall;
+
+pub use pipeline::{Options, Output, compile};

@@ -116,13 +116,7 @@ impl legalize::Target for Description {
     }
 
     fn kernel_argument(&self, cx: &mut Legalizer, index: usize) -> Value {
-        let mut offset = 0;
-        for (at, param) in cx.function().params[..=index].iter().enumerate() {
-            let natural = param.ty.bytes().next_power_of_two();
-            let align = if param.ty.is_vector() { natural } else { natural.min(8) };
-            let (size, align) = param.by_ref.map_or((natural, align), |size| (size, param.align));
-            offset = u32::next_multiple_of(offset, align) + if at < index { size } else { 0 };
-        }
+        let offset = crate::abi::argument_offsets(&cx.function().params)[index];
         let segment = Type::ptr(AddressSpace::CONSTANT);
         let base = cx.emit(Inst::new(Op::Intrinsic(Intrinsic::KernargPtr), segment, &[]));
         cx.offset(base, offset.into())

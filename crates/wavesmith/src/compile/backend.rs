@@ -3,8 +3,9 @@
 use wavesmith_ir::{Module, Trace};
 use wavesmith_isa::Target;
 use wavesmith_llvm::LinkOptions;
+use wavesmith_object::FileKind;
 
-use crate::{Error, Options, Result};
+use crate::{Error, FileType, Options, Result};
 
 pub enum Backend {
     Gcn(Target),
@@ -55,13 +56,29 @@ impl Backend {
 
     pub fn generate(
         &self,
-        _module: Module,
-        _options: &Options,
-        _trace: &Trace,
+        module: Module,
+        options: &Options,
+        trace: &Trace,
     ) -> Result<Vec<u8>, wavesmith_ir::Error> {
         match self {
             Self::Gcn(target) => {
-                Err(wavesmith_ir::Error::new(0, format!("no back end for {target}")))
+                let choices = wavesmith_gcn::Options {
+                    jobs: options.jobs,
+                    verify: options.verify,
+                    ..Default::default()
+                };
+                let object = wavesmith_gcn::compile(module, *target, &choices, trace)?.object;
+                let mut watch = trace.stopwatch();
+                let kind = if options.file_type == FileType::Hsaco {
+                    FileKind::Loadable
+                } else {
+                    FileKind::Relocatable
+                };
+                let bytes = object
+                    .write(kind)
+                    .map_err(|error| wavesmith_ir::Error::new(0, error.to_string()));
+                watch.after("write", &"");
+                bytes
             }
         }
     }

@@ -1,0 +1,87 @@
+//! Where LDS variables lie. Those that functions name come first, at the same address in every
+//! kernel; then a kernel's own; then the dynamic LDS.
+
+use std::cmp::Reverse;
+
+use wavesmith_ir::{AddressSpace, Error, Function, GlobalId, Module};
+use wavesmith_isa::Target;
+
+use super::Needs;
+use super::usage::Usage;
+
+#[derive(Clone, Default)]
+pub struct LdsLayout {
+    /// Ascending by variable.
+    addresses: Vec<(GlobalId, u32)>,
+    /// The end of the variables of known size, aligned for those that are not.
+    pub dynamic_start: u32,
+}
+
+pub(super) fn shared_with_functions(module: &Module, usages: &[Usage]) -> LdsLayout {
+    let of_functions =
+        module.functions.values().zip(usages).filter(|(function, _)| !function.is_kernel());
+    let mut layout = LdsLayout::default();
+    layout.place(
+        module,
+        of_functions.flat_map(|(_, usage)| usage.lds_variables.iter().copied()).collect(),
+    );
+    layout
+}
+
+impl LdsLayout {
+    pub(super) fn of_kernel(
+        module: &Module,
+        kernel: &Function,
+        usage: &Usage,
+        needs: Needs,
+        shared: &Self,
+        target: Target,
+    ) -> Result<Self, Error> {
+        let mut layout =
+            if needs.contains(Needs::SHARED_LDS) { shared.clone() } else { Self::default() };
+        layout.place(module, usage.lds_variables.clone());
+        if layout.dynamic_start > target.lds_size() {
+            let (name, limit) = (&kernel.name, target.lds_size());
+            return Err(Error::new(
+                kernel.line,
+                format!(
+                    "`{name}` needs more than the {limit} bytes of LDS that {} has",
+                    target.name()
+                ),
+            ));
+        }
+        if needs.contains(Needs::DYNAMIC_LDS) {
+            let dynamic = module
+                .globals
+                .values()
+                .filter(|global| global.space == AddressSpace::LOCAL && global.size == 0);
+            layout.dynamic_start = layout
+                .dynamic_start
+                .next_multiple_of(dynamic.map(|global| global.align).max().unwrap_or(1));
+        }
+        Ok(layout)
+    }
+
+    /// The most aligned go first, which wastes the least.
+    fn place(&mut self, module: &Module, mut variables: Vec<GlobalId>) {
+        variables.retain(|&id| module.globals[id].size > 0 && self.address(id).is_none());
+        variables.sort_by_key(|&id| (Reverse(module.globals[id].align), id));
+        variables.dedup();
+        for id in variables {
+            let global = &module.globals[id];
+            let address = u64::from(self.dynamic_start).next_multiple_of(global.align.into());
+            self.addresses.push((id, address as u32));
+            self.dynamic_start =
+                u32::try_from(address.saturating_add(global.size)).unwrap_or(u32::MAX);
+        }
+        self.addresses.sort_unstable();
+    }
+
+    /// `None` for the dynamic LDS.
+    pub fn address(&self, id: GlobalId) -> Option<u32> {
+        self.addresses
+            .binary_search_by_key(&id, |entry| entry.0)
+            .ok()
+            .map(|at| self.addresses[at].1)
+    }
+}

@@ -1,0 +1,158 @@
+//! What the functions of a module agree on with each other and with the runtime.
+
+mod call_graph;
+pub mod convention;
+mod kernel;
+mod lds;
+mod metadata;
+mod usage;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use wavesmith_ir::{
+    AddressSpace, CallingConvention, Error, FuncId, GlobalId, Linkage, Module, Symbol, Type,
+    Visibility,
+};
+use wavesmith_isa::{Feature, Target};
+use wavesmith_object::Version;
+
+pub use call_graph::CallGraph;
+pub use kernel::{KernelLayout, argument_offsets};
+pub use lds::LdsLayout;
+pub use metadata::{Resources, describe_kernel};
+pub use usage::Needs;
+use usage::Usage;
+
+pub struct ModuleAbi {
+    pub version: Version,
+    pub functions: PrimaryMap<FuncId, FunctionAbi>,
+    pub calls: CallGraph,
+    /// The largest workgroup that runs any function but a kernel.
+    pub callers_group_size: u32,
+    lds_globals: Vec<bool>,
+    /// By packed symbol: whether another module may supply the definition.
+    preemptible: Vec<bool>,
+}
+
+pub struct FunctionAbi {
+    /// What it and its callees need.
+    pub needs: Needs,
+    pub lds: LdsLayout,
+    pub kernel: Option<KernelLayout>,
+    returns: Vec<Type>,
+}
+
+/// How many bytes of the stack pointer stand for one byte of each lane.
+pub fn stack_scale(target: Target) -> u32 {
+    if target.has(Feature::ArchitectedFlatScratch) { 1 } else { target.wave_size.into() }
+}
+
+impl ModuleAbi {
+    pub fn new(module: &Module, target: Target, version: Version) -> Result<Self, Error> {
+        let usages: Vec<Usage> = module
+            .functions
+            .values()
+            .map(|function| Usage::of(function, module, target, version))
+            .collect();
+        let calls = CallGraph::new(module, &usages);
+        let mut needs: Vec<Needs> = usages.iter().map(|usage| usage.needs).collect();
+        calls.propagate(&mut needs, Needs::union);
+        let shared = lds::shared_with_functions(module, &usages);
+        let mut functions = PrimaryMap::with_capacity(usages.len());
+        for (id, function) in &module.functions {
+            if matches!(
+                function.convention,
+                CallingConvention::PixelShader | CallingConvention::VertexShader
+            ) {
+                return Err(Error::new(
+                    function.line,
+                    format!("shaders are not supported on {}", target.name()),
+                ));
+            }
+            let needs = needs[id.index()];
+            let lds = match function.is_kernel() {
+                true => LdsLayout::of_kernel(
+                    module,
+                    function,
+                    &usages[id.index()],
+                    needs,
+                    &shared,
+                    target,
+                )?,
+                false => shared.clone(),
+            };
+            let kernel =
+                function.is_kernel().then(|| KernelLayout::new(function, needs, target, version));
+            functions.push(FunctionAbi { needs, lds, kernel, returns: function.returns.clone() });
+        }
+        let callers = module.functions.iter().filter(|(id, function)| {
+            function.is_kernel() && needs[id.index()].contains(Needs::CALLS)
+        });
+        Ok(Self {
+            version,
+            functions,
+            calls,
+            callers_group_size: callers
+                .map(|(_, kernel)| kernel.attributes.max_group_size())
+                .max()
+                .unwrap_or(1024),
+            lds_globals: module
+                .globals
+                .values()
+                .map(|global| global.space == AddressSpace::LOCAL)
+                .collect(),
+            preemptible: preemptible_symbols(module),
+        })
+    }
+
+    pub fn is_lds(&self, id: GlobalId) -> bool {
+        self.lds_globals[id.index()]
+    }
+
+    /// Whether the symbol's address comes from the global offset table.
+    pub fn is_preemptible(&self, symbol: Symbol) -> bool {
+        self.preemptible[symbol.pack() as usize]
+    }
+
+    fn callees<'a>(&'a self, direct: &'a Option<FuncId>) -> impl Iterator<Item = &'a FunctionAbi> {
+        let callees = if direct.is_some() { direct.as_slice() } else { self.calls.address_taken() };
+        callees.iter().map(|&id| &self.functions[id])
+    }
+
+    /// What a call must pass on; `None` is an indirect one.
+    pub fn callee_needs(&self, direct: Option<FuncId>) -> Needs {
+        self.callees(&direct).map(|callee| callee.needs).collect()
+    }
+
+    /// The result types of a call, as far as the last of those `used`, each with its index.
+    pub fn callee_results(
+        &self,
+        direct: Option<FuncId>,
+        used: &[(usize, Type)],
+    ) -> Option<Vec<Type>> {
+        let count = used.iter().map(|&(index, _)| index + 1).max().unwrap_or(0);
+        let known: Option<Vec<Type>> =
+            (0..count).map(|at| Some(used.iter().find(|each| each.0 == at)?.1)).collect();
+        known.or_else(|| {
+            let candidates = self.callees(&direct).filter_map(|callee| callee.returns.get(..count));
+            let mut matching =
+                candidates.filter(|types| used.iter().all(|&(index, ty)| types[index] == ty));
+            let first = matching.next()?;
+            matching.all(|other| other == first).then(|| first.to_vec())
+        })
+    }
+}
+
+fn preemptible_symbols(module: &Module) -> Vec<bool> {
+    let mut preemptible = vec![false; 2 * module.functions.len().max(module.globals.len())];
+    let is_open =
+        |linkage, visibility| linkage != Linkage::Internal && visibility == Visibility::Default;
+    for (id, function) in &module.functions {
+        preemptible[Symbol::Function(id).pack() as usize] =
+            !function.is_kernel() && is_open(function.linkage, function.visibility);
+    }
+    for (id, global) in &module.globals {
+        preemptible[Symbol::Global(id).pack() as usize] =
+            is_open(global.linkage, global.visibility);
+    }
+    preemptible
+}

@@ -1,0 +1,111 @@
+//! The final order of the blocks, and the branches between them. Most edge blocks are empty by now.
+
+use cranelift_entity::EntityRef;
+use wavesmith_isa::Op;
+
+use crate::allocate::Allocation;
+use crate::ssa::{Block, Function};
+
+pub struct Layout<'a> {
+    function: &'a Function,
+    allocation: &'a Allocation,
+    pub order: Vec<Block>,
+    /// By block: the first one from it on that has code or heads a loop.
+    landing: Vec<Block>,
+    is_target: Vec<bool>,
+}
+
+/// How a block is left. With neither, it falls through or ends.
+pub struct Exit {
+    /// Takes the place of the block's last instruction.
+    pub branch: Option<(Op, Block)>,
+    pub jump: Option<Block>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(function: &'a Function, allocation: &'a Allocation) -> Self {
+        let mut landing: Vec<Block> = function.blocks.keys().collect();
+        for (block, data) in function.blocks.iter().rev() {
+            let is_header = data.wave.preds.iter().any(|&pred| pred >= block);
+            if let [next] = data.wave.succs[..]
+                && !is_header
+                && block.index() > 0
+                && allocation.block(block).is_empty()
+            {
+                landing[block.index()] = landing[next.index()];
+            }
+        }
+        let is_target = vec![false; landing.len()];
+        let mut layout = Self { function, allocation, order: Vec::new(), landing, is_target };
+        let mut detours = Vec::new();
+        for block in function.blocks.keys() {
+            if layout.landing[block.index()] == block {
+                if layout.is_detour(block) { detours.push(block) } else { layout.order.push(block) }
+            }
+        }
+        layout.order.append(&mut detours);
+        for place in 0..layout.order.len() {
+            let Exit { branch, jump } = layout.exit(place);
+            for to in branch.map(|(_, to)| to).into_iter().chain(jump) {
+                layout.is_target[to.index()] = true;
+            }
+        }
+        layout
+    }
+
+    fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
+        self.function.blocks[block].wave.succs.iter().map(|succ| self.landing[succ.index()])
+    }
+
+    /// Whether the block is an edge's copies, which the block before would have to jump over.
+    fn is_detour(&self, block: Block) -> bool {
+        let (data, Some(&before)) = (&self.function.blocks[block], self.order.last()) else {
+            return false;
+        };
+        let is_edge = matches!(data.wave.preds[..], [pred] if self.function.blocks[pred].wave.succs.len() == 2)
+            && data.wave.succs.len() == 1
+            && self.allocation.block(block).iter().all(|placed| {
+                placed.origin.is_none() || matches!(placed.inst.op, Op::S_MOV_B32 | Op::V_MOV_B32)
+            });
+        is_edge
+            && self.successors(before).all(|next| next != block)
+            && self.successors(before).any(|next| next > block && self.successors(block).eq([next]))
+    }
+
+    pub fn is_branch_target(&self, block: Block) -> bool {
+        self.is_target[block.index()]
+    }
+
+    pub fn only_ends(&self, block: Block) -> bool {
+        matches!(self.allocation.block(block), [only] if only.inst.op == Op::S_ENDPGM)
+    }
+
+    /// For the block at `place` in the order.
+    pub fn exit(&self, place: usize) -> Exit {
+        let (block, next) = (self.order[place], self.order.get(place + 1).copied());
+        let mut successors = self.successors(block);
+        let (first, second) = (successors.next(), successors.next());
+        let (Some(taken), Some(other), Some(last)) =
+            (first, second, self.allocation.block(block).last())
+        else {
+            return Exit { branch: None, jump: first.filter(|&to| Some(to) != next) };
+        };
+        // A loop's back edge is the one that is taken most.
+        let inverts = Some(taken) == next || Some(other) != next && other <= block;
+        let (op, taken, other) = if inverts {
+            (opposite(last.inst.op), other, taken)
+        } else {
+            (last.inst.op, taken, other)
+        };
+        Exit { branch: Some((op, taken)), jump: Some(other).filter(|&to| Some(to) != next) }
+    }
+}
+
+fn opposite(branch: Op) -> Op {
+    match branch {
+        Op::S_CBRANCH_SCC0 => Op::S_CBRANCH_SCC1,
+        Op::S_CBRANCH_SCC1 => Op::S_CBRANCH_SCC0,
+        Op::S_CBRANCH_EXECZ => Op::S_CBRANCH_EXECNZ,
+        _ => Op::S_CBRANCH_EXECZ,
+    }
+}
