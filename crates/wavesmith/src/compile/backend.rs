@@ -69,7 +69,7 @@ impl Backend {
                 };
                 let object = wavesmith_gcn::compile(module, *target, &choices, trace)?.object;
                 let mut watch = trace.stopwatch();
-                let kind = if options.file_type == FileType::Hsaco {
+                let kind = if options.file_type == FileType::Loadable {
                     FileKind::Loadable
                 } else {
                     FileKind::Relocatable
