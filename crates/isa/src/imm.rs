@@ -63,6 +63,11 @@ impl Depctr {
     /// The immediate that waits for nothing.
     pub const NO_WAIT: u16 = 0xffff;
 
+    /// Also waits for nothing, but has only the bits of the target's fields, as assemblers write it.
+    pub fn no_wait(target: Target) -> u16 {
+        if target.family() == crate::Family::Gfx101 { 0xff1f } else { 0xff9f }
+    }
+
     /// The field's bits, in place.
     pub const fn mask(self) -> u16 {
         [0x0080, 0x0001, 0xf000, 0x0e00, 0x0100, 0x0002, 0x001c][self as usize]

@@ -162,7 +162,7 @@ impl Inst {
             abs: 0,
             neg_hi: 0,
             op_sel: 0,
-            op_sel_hi: if encoding == Vop3p && !op.is(Class::MIX) { 7 } else { 0 },
+            op_sel_hi: if encoding == Vop3p && !op.is(Class::MIX | Class::SCALED) { 7 } else { 0 },
             clamp: false,
             omod: Omod::None,
             dpp: Dpp::new(0),

@@ -7,6 +7,7 @@
 //! - [`imm`] packs and unpacks the immediates of waits, delays and hardware registers.
 
 mod access;
+mod codec;
 mod feature;
 pub mod imm;
 mod inst;
@@ -14,19 +15,23 @@ mod limits;
 mod modifiers;
 mod op;
 mod operand;
-mod pending;
 mod processor;
 mod reg;
+mod rewrite;
+mod table;
 mod target;
+mod text;
+mod validate;
 
 pub use access::Regs;
+pub use codec::{Encoded, Error};
 pub use feature::Feature;
 pub use inst::{Form, Inst, slot};
 pub use limits::OffsetKind;
 pub use modifiers::{Dpp, DppControl, Flags, Omod, Scope, Sdwa, Select, Unused};
 pub use op::{Class, Element, Encoding, Implicit, Matrix, Op, OpInfo, Type};
 pub use operand::{Inline, Operand, VgprList};
-pub use pending::{Encoded, Error, NoSymbols, ParseError, Resolver, Value};
 pub use processor::{Family, Generation, PROCESSORS, Processor};
 pub use reg::{Half, Reg};
 pub use target::{Setting, Target, TargetError};
+pub use text::{NoSymbols, ParseError, Resolver, Value, integer_prefix};

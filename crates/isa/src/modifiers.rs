@@ -57,6 +57,13 @@ pub enum Omod {
     Div2,
 }
 
+impl Omod {
+    /// From the low two of `bits`.
+    pub fn from_bits(bits: u32) -> Omod {
+        [Omod::None, Omod::Mul2, Omod::Mul4, Omod::Div2][bits as usize & 3]
+    }
+}
+
 /// How far a gfx12 memory access is coherent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Scope {
@@ -65,6 +72,13 @@ pub enum Scope {
     Se,
     Device,
     System,
+}
+
+impl Scope {
+    /// From the low two of `bits`.
+    pub fn from_bits(bits: u32) -> Scope {
+        [Scope::Cu, Scope::Se, Scope::Device, Scope::System][bits as usize & 3]
+    }
 }
 
 /// The lane pattern of DPP16.
@@ -164,6 +178,14 @@ pub enum Select {
     Dword,
 }
 
+impl Select {
+    /// In the order of their encodings.
+    pub const ALL: [Select; 7] = {
+        use Select::*;
+        [Byte0, Byte1, Byte2, Byte3, Word0, Word1, Dword]
+    };
+}
+
 /// What SDWA does with the rest of the destination.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Unused {
@@ -171,6 +193,11 @@ pub enum Unused {
     Pad,
     Sext,
     Preserve,
+}
+
+impl Unused {
+    /// In the order of their encodings.
+    pub const ALL: [Unused; 3] = [Unused::Pad, Unused::Sext, Unused::Preserve];
 }
 
 /// The selections of the SDWA form.

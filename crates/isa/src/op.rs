@@ -4,9 +4,7 @@ use bitflags::bitflags;
 
 use crate::Target;
 
-// `Op` is one name for an operation on all generations: gfx11's mnemonic where gfx11 has the
-// operation, and gfx942's for MFMA. `tables/ops.txt` lists them.
-include!(concat!(env!("OUT_DIR"), "/tables.rs"));
+include!(concat!(env!("OUT_DIR"), "/ops.rs"));
 
 /// A family of encodings.
 ///
@@ -124,6 +122,8 @@ bitflags! {
         const DST_HI = 1 << 41;
         /// The result goes to the byte or the half of `dst[0]` that `op_sel` picks.
         const DST_PART = 1 << 42;
+        /// A matrix operation with scales, which `op_sel` and `op_sel_hi` pick the bytes of.
+        const SCALED = 1 << 43;
     }
 }
 
@@ -233,22 +233,6 @@ pub struct OpInfo {
     pub implicit_writes: Implicit,
     pub matrix: Option<Matrix>,
     commuted: Option<Op>,
-}
-
-impl OpInfo {
-    const fn named(name: &'static str) -> OpInfo {
-        OpInfo {
-            name,
-            encoding: Encoding::Sopp,
-            class: Class::empty(),
-            dst: [Type::None; 2],
-            src: [Type::None; 5],
-            implicit_reads: Implicit::empty(),
-            implicit_writes: Implicit::empty(),
-            matrix: None,
-            commuted: None,
-        }
-    }
 }
 
 impl Op {
