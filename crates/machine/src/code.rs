@@ -96,6 +96,17 @@ impl Code {
         Program { entry: self.entry, instructions, block_starts: self.layout.starts }
     }
 
+    /// Gives back the program that this was made from.
+    pub(crate) fn into_originals(mut self, block_starts: Vec<u32>) -> Program {
+        self.instructions.truncate(self.originals as usize);
+        Program { entry: self.entry, instructions: self.instructions, block_starts }
+    }
+
+    pub(crate) fn originals(&self, block_starts: Vec<u32>) -> Program {
+        let instructions = self.instructions[..self.originals as usize].to_vec();
+        Program { entry: self.entry, instructions, block_starts }
+    }
+
     #[inline]
     pub(crate) fn instruction(&self, id: Id) -> &Instruction {
         &self.instructions[id as usize]

@@ -49,6 +49,8 @@ impl Finding {
 pub struct Policy {
     /// Obey rules on which the sources disagree too.
     pub strict: bool,
+    pub skips_hazards: bool,
+    pub skips_waits: bool,
     /// Rules to ignore.
     pub allowed: Vec<&'static Rule>,
     /// Keep MFMAs this percentage of their passes apart.

@@ -6,7 +6,7 @@ use crate::code::Code;
 use crate::effects::Class;
 use crate::finding::{Author, Policy};
 use crate::program::Program;
-use crate::{hazards, hints, waits};
+use crate::{hazards, hints, schedule, waits};
 
 /// Which of the optional passes [`finish`] runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,10 @@ pub fn finish(
     let policy = Policy { mfma_padding_ratio: options.mfma_padding_ratio, ..strictest() };
     let mut code = Code::new(*target, std::mem::take(program));
     done("describe");
+    if options.schedule {
+        schedule::run(&mut code, &policy, options);
+        done("schedule");
+    }
     if code.classes.contains(Class::PSEUDO) {
         code.remove(|code, id| code.is(id, Class::PSEUDO));
     }

@@ -3,6 +3,7 @@
 //! The compiler builds a [`Program`] for each function, then calls [`finish`] and [`encode`].
 
 mod code;
+mod decode;
 mod effects;
 mod encode;
 mod finding;
@@ -12,13 +13,18 @@ mod hazards;
 mod hints;
 mod processors;
 mod program;
+mod review;
 mod rules;
+mod schedule;
+mod timing;
 mod waits;
 
+pub use decode::{Decoded, PcRelative, Routine, decode};
 pub use encode::{EncodeError, Encoded, Fixup, encode};
 pub use finding::{Finding, Fix, Gap, Policy};
 pub use finish::{Options, finish};
 pub use program::{
     Accesses, Alias, BlockId, Entry, Instruction, Marks, Program, Reference, Relocation,
 };
+pub use review::{Change, Edit, Rescheduled, check, fix, reschedule, shortest_path};
 pub use rules::{Clock, Rule, manual};

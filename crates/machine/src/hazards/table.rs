@@ -36,6 +36,8 @@ pub(crate) struct Table {
     pub staged: Rows,
     pub runs: Rows,
     pub straddles: Rows,
+    /// Plain pairs that other work can stand between instead of nops.
+    pub spaced: Rows,
     /// The rows not yet ended, by the first instruction's size, the clock and its reading.
     alive: [[[Rows; HORIZON as usize + 1]; CLOCKS]; 4],
     /// A program has few distinct classes, so matching each against the rows is done once.
@@ -50,19 +52,21 @@ impl Table {
         let classes = code.classes | Class::MARKED;
         let open_ended = settles && classes.intersects(Class::LEAVES);
         let can_fire = |case: &Case| {
-            case.applies_to(processor)
-                && !matches!(case.remedy, Remedy::Described(_))
+            !matches!(case.remedy, Remedy::Described(_))
                 && case.first.may_occur_in(classes)
                 && case.via.is_none_or(|via| via.may_occur_in(classes))
                 && (case.second.may_occur_in(classes) || open_ended && case.outlives_jump())
         };
         let mut rows = Vec::new();
         for rule in Rule::all().filter(|rule| !policy.allows(rule)) {
-            rows.extend(rule.cases.iter().filter(|case| can_fire(case)).map(|case| (rule, *case)));
+            rows.extend(
+                rule.cases_for(processor).filter(|case| can_fire(case)).map(|case| (rule, *case)),
+            );
         }
         if policy.mfma_padding_ratio > 0 {
             let padding = matrix::padding(policy.mfma_padding_ratio);
-            rows.extend(can_fire(&padding).then(|| (Rule::named(matrix::MFMA_PADDING), padding)));
+            let pads = padding.applies_to(processor) && can_fire(&padding);
+            rows.extend(pads.then(|| (Rule::named(matrix::MFMA_PADDING), padding)));
         }
         Table::of_rows(rows)
     }
@@ -92,6 +96,10 @@ impl Table {
             staged: select(|case| case.via.is_some()),
             runs: select(|case| matches!(case.shape, Shape::Run { .. })),
             straddles: select(|case| case.shape == Shape::Straddle),
+            spaced: select(|case| {
+                let pads = matches!(case.remedy, Remedy::Nops | Remedy::VectorNops);
+                pads && case.shape == Shape::Pair && case.via.is_none()
+            }),
             alive,
             memo: [(Class::empty(), Parts::default()); MEMO_SIZE],
             rows,
@@ -153,9 +161,9 @@ mod tests {
     fn every_processors_rows_fit_one_word_and_the_horizon() {
         for processor in &PROCESSORS {
             let set = Processors::of(Target::new(processor)) | Processors::WAVE64;
-            let cases = Rule::all().flat_map(|rule| rule.cases);
+            let cases = Rule::all().flat_map(|rule| rule.cases_for(set));
             let tracked = cases.filter(|case| !matches!(case.remedy, Remedy::Described(_)));
-            let rows: Vec<_> = tracked.filter(|case| case.applies_to(set)).collect();
+            let rows: Vec<_> = tracked.collect();
             let with_padding = rows.len() + 1;
             assert!(with_padding <= Rows::BITS as usize, "{}", processor.name);
             let mut figures = rows.iter().flat_map(|case| case.needs).flatten();

@@ -204,6 +204,23 @@ impl Tracker {
         }
     }
 
+    /// The wait states that `second` needs after `first`, whatever else is open.
+    #[inline]
+    pub(crate) fn gap(&mut self, code: &Code, first: Id, second: Id) -> u8 {
+        if self.table.spaced == 0 {
+            return 0;
+        }
+        let (effects, elapsed) = (code.effects(first), [0; CLOCKS]);
+        let opens = self.table.parts(effects.class).first & self.table.spaced;
+        let rows = opens & self.table.parts(code.class(second)).second;
+        let (live, size) = (rows & self.table.alive(effects.size(), elapsed), effects.size());
+        let open =
+            Open { first, partner: NONE, live, waiting: 0, reads: 0, writes: 0, elapsed, size };
+        let broken =
+            each(live).filter(|&row| self.is_pair(code, &open, second, &self.table.rows[row].1));
+        broken.map(|row| self.violation(&open, row, 0).shortfall).max().unwrap_or(0)
+    }
+
     /// Appends the rows that would still be open after the jump `id`.
     pub(crate) fn left_open(&mut self, code: &Code, id: Id, found: &mut Vec<Violation>) {
         let clears = self.table.parts(code.class(id)).clears;

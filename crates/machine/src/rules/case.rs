@@ -260,6 +260,15 @@ impl Case {
         self
     }
 
+    /// Whether this is the same row as `other`, for other processors, with larger figures.
+    pub(super) fn supersedes(&self, other: &Case) -> bool {
+        let figures = self.needs.iter().flatten().zip(other.needs.iter().flatten());
+        !self.on.intersects(other.on)
+            && (self.label, self.disputed) == (other.label, other.disputed)
+            && self.needs != other.needs
+            && figures.into_iter().all(|(own, other)| own >= other)
+    }
+
     pub(crate) fn applies_to(&self, processor: Processors) -> bool {
         processor.intersects(self.on) && processor.contains(self.modes)
     }

@@ -18,6 +18,8 @@ use case::Case;
 pub use case::Clock;
 pub use manual::manual;
 
+use crate::processors::Processors;
+
 /// Something that code must do for the hardware's sake.
 pub struct Rule {
     /// The name that findings carry. It never changes.
@@ -51,6 +53,12 @@ impl Rule {
     const fn note(mut self, note: &'static str) -> Rule {
         self.note = note;
         self
+    }
+
+    /// The rows for a processor. Of two for different members of a generic target, the stricter.
+    pub(crate) fn cases_for(&self, processor: Processors) -> impl Iterator<Item = &'static Case> {
+        let applicable = self.cases.iter().filter(move |case| case.applies_to(processor));
+        applicable.clone().filter(move |case| !applicable.clone().any(|it| it.supersedes(case)))
     }
 
     /// Every rule, in the order of the manual.

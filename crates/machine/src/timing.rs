@@ -1,0 +1,162 @@
+//! How long instructions take for one wave, from the rates and latencies that AMD documents.
+//!
+//! The unit is the wave's issue slot: one cycle on RDNA, and four on GCN and CDNA, where a SIMD
+//! serves a wave every fourth cycle. Memory figures are those of a hit in the nearest cache that
+//! usually hits (L2 for vector memory). None was measured here.
+
+use wavesmith_isa::{Family, Generation, Op, Reg, Target, Type};
+
+use crate::code::{Code, Id};
+use crate::effects::Class;
+use crate::waits::{Counter, Stream, Wait, streams_of};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Model {
+    valu: u16,
+    /// 32-bit integer multiplies, at a quarter of the rate on RDNA.
+    multiply: u16,
+    transcendental: u16,
+    double: u16,
+    salu: u16,
+    scalar_memory: u16,
+    lds: u16,
+    vector_memory: u16,
+    /// How long a WMMA holds the matrix unit.
+    wmma: u16,
+}
+
+const GCN: Model = Model {
+    valu: 1,
+    multiply: 1,
+    transcendental: 4,
+    double: 1,
+    salu: 1,
+    scalar_memory: 12,
+    lds: 16,
+    vector_memory: 100,
+    wmma: 0,
+};
+
+const RDNA: Model = Model {
+    valu: 5,
+    multiply: 8,
+    transcendental: 10,
+    double: 38,
+    salu: 2,
+    scalar_memory: 32,
+    lds: 40,
+    vector_memory: 320,
+    wmma: 32,
+};
+
+impl Model {
+    pub(crate) fn of(target: Target) -> Model {
+        match target.generation() {
+            Generation::Gfx12 if target.family() == Family::Gfx125 => Model { wmma: 8, ..RDNA },
+            Generation::Gfx12 => Model { wmma: 16, ..RDNA },
+            Generation::Gfx10 | Generation::Gfx11 => RDNA,
+            _ => GCN,
+        }
+    }
+
+    /// Slots from the issue of `id` to that of an instruction that uses its result.
+    #[inline]
+    pub(crate) fn latency(&self, code: &Code, id: Id) -> u16 {
+        let class = code.class(id);
+        if class.contains(Class::VALU) {
+            let op = code.inst(id).op;
+            match op {
+                _ if class.intersects(Class::MATRIX) => self.matrix_slots(code, id) + 4,
+                _ if self.double > self.valu && op.info().src[0] == Type::F64 => self.double,
+                _ if class.contains(Class::TRANS) => self.transcendental,
+                Op::V_MUL_LO_U32 | Op::V_MUL_HI_U32 | Op::V_MUL_HI_I32 => self.multiply,
+                Op::V_MAD_U64_U32 | Op::V_MAD_I64_I32 => self.multiply,
+                _ => self.valu,
+            }
+        } else if class.contains(Class::SALU) {
+            self.salu
+        } else if class.contains(Class::VMEM) {
+            self.vector_memory
+        } else if class.contains(Class::SMEM) {
+            self.scalar_memory
+        } else {
+            self.lds
+        }
+    }
+
+    /// How long a matrix instruction keeps the next one from starting.
+    #[inline]
+    pub(crate) fn matrix_slots(&self, code: &Code, id: Id) -> u16 {
+        match code.effects(id).passes {
+            0 => self.wmma,
+            passes => passes.into(),
+        }
+    }
+}
+
+/// A loop is taken to run this many times.
+const TRIPS: u64 = 8;
+const DEEPEST_LOOP: u32 = 4;
+
+/// The modelled cycles of finished code: every block once in layout order, loops [`TRIPS`] times.
+pub(crate) fn cycles(code: &Code) -> u64 {
+    let mut wave = Wave::new(code.target);
+    let loop_ends = code.loop_ends(&code.layout);
+    let (mut total, mut open_loops) = (0, Vec::new());
+    for (block, ids) in code.layout.blocks().enumerate() {
+        open_loops.retain(|&end| end as usize > block);
+        open_loops.extend(Some(loop_ends[block]).filter(|&end| end > 0));
+        let start = wave.now;
+        ids.iter().for_each(|&id| wave.issue(code, id));
+        total += (wave.now - start) * TRIPS.pow((open_loops.len() as u32).min(DEEPEST_LOOP));
+    }
+    if code.target.generation() >= Generation::Gfx10 { total } else { total * 4 }
+}
+
+/// One wave that issues in order.
+struct Wave {
+    model: Model,
+    now: u64,
+    matrix_free: u64,
+    ready: [u64; Reg::LIMIT],
+    /// When each access on each counter ends.
+    ends: [Vec<u64>; Counter::ALL.len()],
+}
+
+impl Wave {
+    fn new(target: Target) -> Wave {
+        let model = Model::of(target);
+        Wave { model, now: 0, matrix_free: 0, ready: [0; Reg::LIMIT], ends: Default::default() }
+    }
+
+    fn issue(&mut self, code: &Code, id: Id) {
+        let (class, inst) = (code.class(id), code.inst(id));
+        if class.contains(Class::HINT) {
+            return;
+        }
+        let read = code.accesses(id).iter().filter(|access| access.reads());
+        self.now =
+            read.flat_map(|access| &self.ready[access.units()]).fold(self.now, |a, &b| a.max(b));
+        let wait = class.contains(Class::WAIT).then(|| Wait::decode(inst, code.target)).flatten();
+        for (counter, ends) in Counter::ALL.into_iter().zip(&self.ends) {
+            let left = wait.and_then(|wait| wait.get(counter));
+            let awaited = left.and_then(|left| ends.iter().rev().nth(left.into()));
+            self.now = self.now.max(awaited.copied().unwrap_or(0));
+        }
+        if class.intersects(Class::MATRIX) {
+            self.now = self.now.max(self.matrix_free);
+            self.matrix_free = self.now + u64::from(self.model.matrix_slots(code, id));
+        }
+        let end = self.now + u64::from(self.model.latency(code, id));
+        let streams = streams_of(inst, class, code.target);
+        for stream in Stream::each(streams).filter(|stream| !stream.guards_sources()) {
+            let ends = &mut self.ends[stream.counter(code.target) as usize];
+            ends.push(end.max(ends.last().copied().unwrap_or(0)));
+        }
+        if streams == 0 {
+            let written = code.accesses(id).iter().filter(|access| access.writes());
+            written.for_each(|access| self.ready[access.units()].fill(end));
+        }
+        self.now += u64::from(code.effects(id).wait_states);
+    }
+}
