@@ -1,6 +1,6 @@
 //! The state of one wave.
 
-use wavesmith_isa::{Inst, Operand, Reg, Target};
+use wavesmith_isa::{Class, Inst, Operand, Reg, Target, Type};
 
 use crate::alu::Mode;
 use crate::alu::rows::{LANES, Row};
@@ -162,10 +162,12 @@ impl Uniform {
 
     /// Source `index` of an instruction; 0 if it has none.
     pub fn source(inst: &Inst, index: usize, target: Target) -> Outcome<Uniform> {
-        let wide = inst.src_type(index).constant_bits(target) == 64;
+        let is_single = inst.is(Class::MIX) && inst.op_sel_hi >> index & 1 == 0;
+        let ty = if is_single { Type::F32 } else { inst.src_type(index) };
+        let wide = ty.constant_bits(target) == 64;
         let width = if wide { u64::MAX } else { u32::MAX.into() };
         let Some(reg) = inst.src[index].reg() else {
-            return Ok(Uniform::Constant(inst.src_constant(index).unwrap_or(0) & width));
+            return Ok(Uniform::Constant(inst.src[index].constant_bits(ty).unwrap_or(0) & width));
         };
         let limit = u64::from(u32::MAX);
         Ok(match reg.with_count(1) {

@@ -108,3 +108,61 @@ pub(super) fn two_over_pi_segment(x: &mut Lane) -> u64 {
     let below_denormals = (-1074 - scale).clamp(0, 53);
     x.float(scaled((segment >> below_denormals << below_denormals) as f64, scale))
 }
+
+#[cfg(test)]
+mod tests {
+    use wavesmith_isa::{Inst, Op, Target};
+
+    use crate::alu::{Lane, Mode, Operation};
+    use crate::float::Format;
+    use crate::random::Random;
+
+    /// The sequence that the instructions were designed for.
+    fn divide(format: Format, numerator: u64, denominator: u64) -> u64 {
+        let target = Target::parse("gfx942", "").unwrap();
+        let run = |stem: &str, src: [u64; 3], flag: bool| {
+            let name = format!("{stem}_f{}", format.bits());
+            let Operation { function, env } =
+                Operation::vector(&name, &Inst::bare(Op::V_NOP), target).unwrap();
+            let mut lane = Lane { env: &env, mode: Mode(0x3f0), src, flag, index: 0 };
+            (function(&mut lane), lane.flag)
+        };
+        let fma = |a, b, c| run("fma", [a, b, c], false).0;
+        let (scaled, _) = run("div_scale", [denominator, denominator, numerator], false);
+        let (top, is_scaled) = run("div_scale", [numerator, denominator, numerator], false);
+        let (minus, one) = (scaled ^ format.sign_bit(), format.nearest(1.0));
+        let refine = |inverse| fma(fma(minus, inverse, one), inverse, inverse);
+        let mut inverse = refine(run("rcp", [scaled, 0, 0], false).0);
+        if format == Format::F64 {
+            inverse = refine(inverse);
+        }
+        let mut quotient = run("mul", [top, inverse, 0], false).0;
+        if format == Format::F32 {
+            quotient = fma(fma(minus, quotient, top), inverse, quotient);
+        }
+        let (unscaled, _) =
+            run("div_fmas", [fma(minus, quotient, top), inverse, quotient], is_scaled);
+        run("div_fixup", [unscaled, denominator, numerator], false).0
+    }
+
+    #[test]
+    fn division_is_correctly_rounded_over_the_whole_range() {
+        let mut random = Random::new(2);
+        for format in [Format::F32, Format::F64].repeat(30_000) {
+            let mut operand = || {
+                let ends = [0, 0, format.exponent_mask() - (2 << format.mantissa_bits())];
+                let bits = random.bits() >> (64 - format.bits());
+                let extreme = bits & !(format.exponent_mask() << 1 & format.exponent_mask());
+                ends.get(random.below(8)).map_or(bits, |end| extreme.wrapping_add(*end))
+            };
+            let (numerator, denominator) = (operand(), operand());
+            let exact = format
+                .decode(format.nearest(format.decode(numerator) / format.decode(denominator)));
+            let got = format.decode(divide(format, numerator, denominator));
+            assert!(
+                got.to_bits() == exact.to_bits() || (got.is_nan() && exact.is_nan()),
+                "{numerator:x} / {denominator:x}: {got:e}, not {exact:e}"
+            );
+        }
+    }
+}

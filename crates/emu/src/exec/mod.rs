@@ -122,3 +122,57 @@ impl Executor<'_> {
         self.execute_as_written(&self.program.prepare(inst, original.size)?, wave)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use wavesmith_isa::{Family, Op, Operand, PROCESSORS, Reg};
+
+    use super::*;
+    use crate::fault::Cause;
+
+    /// What docs/emulator.md lists as not implemented, as parts of names.
+    const LEFT_OUT: &str = include_str!("../../tests/left-out.txt");
+
+    fn with_registers(op: Op, target: Target) -> Inst {
+        let is_scalar = op.is(Class::SALU | Class::SMEM)
+            || op.name().starts_with("v_s_")
+            || op.name().starts_with("v_read");
+        let operand = |dwords: u8, scalar: bool| match (dwords, scalar) {
+            (0, _) => Operand::None,
+            (_, true) => Reg::sgpr(0, dwords).into(),
+            (_, false) => Reg::vgpr(0, dwords).into(),
+        };
+        let mut inst = Inst::bare(op);
+        inst.dst[0] = operand(target.dst_dwords(op, 0), is_scalar || op.is(Class::COMPARE));
+        for index in 0..4 {
+            let is_base = index >= 2 && op.is(Class::VMEM);
+            let is_uniform = op.info().src[index] == wavesmith_isa::Type::Mask
+                || op == Op::V_WRITELANE_B32
+                || (index > 0 && op.name().ends_with("16_b32") && op.is(Class::PERMLANE));
+            let is_scalar = (is_scalar && !(index == 0 && op.name().starts_with("v_read")))
+                || is_base
+                || is_uniform;
+            inst.src[index] = operand(target.src_dwords(op, index), is_scalar);
+        }
+        inst
+    }
+
+    #[test]
+    fn every_compute_instruction_is_implemented() {
+        let targets = PROCESSORS
+            .iter()
+            .map(Target::new)
+            .filter(|target| (Family::Gfx8..Family::Gfx125).contains(&target.family()));
+        let mut missing = std::collections::BTreeSet::new();
+        for target in targets {
+            for &op in Op::all().iter().filter(|&&op| target.supports(op)) {
+                let outcome = Action::prepare(&with_registers(op, target), target);
+                let is_left_out = LEFT_OUT.split_whitespace().any(|part| op.name().contains(part));
+                if outcome.is_err_and(|stop| stop.0.0 == Cause::Unimplemented) && !is_left_out {
+                    missing.insert(op.name());
+                }
+            }
+        }
+        assert!(missing.is_empty(), "{missing:?}");
+    }
+}
