@@ -13,6 +13,7 @@ mod builder;
 mod edges;
 mod evaluate;
 mod function;
+pub mod interpret;
 mod intrinsic;
 mod matrix;
 mod module;
