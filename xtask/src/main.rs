@@ -1,6 +1,9 @@
 //! Development tasks: `cargo xtask --help`. Each task is one module, with an `Args` and a `run`.
 
 mod agree;
+mod bench;
+mod fuzz;
+mod interpret;
 
 use std::process::ExitCode;
 
@@ -19,11 +22,20 @@ struct CommandLine {
 enum Task {
     /// Hold our listings, descriptors, metadata and results against LLVM's, for folders of IR
     Agree(agree::Args),
+    /// Time wavesmith beside LLVM on a folder of IR
+    Bench(bench::Args),
+    /// Run random programs as our code and in the IR interpreter, and reduce those that disagree
+    Fuzz(fuzz::Args),
+    /// Run one launch in the IR interpreter, and compare our code with it
+    Interpret(interpret::Args),
 }
 
 fn dispatch(task: Task) -> Result<()> {
     match task {
         Task::Agree(args) => agree::run(&args),
+        Task::Bench(args) => bench::run(&args),
+        Task::Fuzz(args) => fuzz::run(&args),
+        Task::Interpret(args) => interpret::run(&args),
     }
 }
 
