@@ -8,9 +8,9 @@ use wavesmith_machine as machine;
 use wavesmith_object::{CodeObject, Version};
 use wavesmith_opt::{self as opt, Context, Remark, legalize};
 
-use crate::abi::ModuleAbi;
+use crate::abi::{ModuleAbi, Needs};
 use crate::link::{self, Compiled};
-use crate::{allocate, emit, expand, select, tuning, waterfall};
+use crate::{allocate, emit, expand, lds_pairs, select, short_division, tuning, waterfall};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -24,21 +24,6 @@ pub struct Options {
     pub schedule: bool,
     pub cluster: bool,
     pub keep_clauses: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            jobs: 1,
-            verify: false,
-            remarks: false,
-            max_effort: false,
-            scalar_loads: true,
-            schedule: true,
-            cluster: true,
-            keep_clauses: true,
-        }
-    }
 }
 
 pub struct Output {
@@ -98,6 +83,7 @@ pub fn compile(
 fn middle_end(function: &mut Function, target: Target, context: &mut Context) -> Result<(), Error> {
     opt::optimize(function, context);
     legalize::normalize_control_flow(function);
+    short_division::bypass_long_divisions(function);
     let expanded = expand::legalize(function, &target)?;
     (context.after_pass)("legalize", function);
     if expanded {
@@ -123,6 +109,9 @@ fn back_end(
     }
     watch.after("uniformity", function);
     let mut selected = select::select(function, &facts, target, abi.0, abi.1)?;
+    if abi.1.needs.contains(Needs::LDS) {
+        lds_pairs::pair_lds_accesses(&mut selected.ssa);
+    }
     watch.after("select", &selected.ssa);
 
     let request = tuning::for_allocator(function, &selected, abi, target, options);
@@ -143,7 +132,7 @@ fn back_end(
         release_vgprs: function.is_kernel()
             && limits_occupancy
             && resources.stack == 0
-            && !abi.1.needs.contains(crate::abi::Needs::CALLS),
+            && !abi.1.needs.contains(Needs::CALLS),
         ..machine::Options::default()
     };
     machine::finish(&target, &mut program, &finishing, &mut |pass| watch.after(pass, &""));

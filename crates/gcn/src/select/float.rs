@@ -65,6 +65,9 @@ impl Selector<'_> {
 
     pub(super) fn float(&mut self, inst: Value) {
         let node = &self.function[inst];
+        if let Some(word) = self.with_dpp_source(inst) {
+            return self.define(inst, &[word]);
+        }
         if let Some(fusion) = self.fusion(inst) {
             return self.fused_multiply_add(inst, fusion);
         }

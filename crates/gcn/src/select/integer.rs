@@ -91,6 +91,9 @@ impl Selector<'_> {
         use ir::Op::*;
         let node = &self.function[inst];
         let args = self.function.args(inst);
+        if let Some(word) = self.with_dpp_source(inst) {
+            return self.define(inst, &[word]);
+        }
         let word = match (node.op, args) {
             _ if !matches!(node.ty, Type::I8 | Type::I16 | Type::I32) => {
                 return self.unsupported(inst);

@@ -114,7 +114,7 @@ impl Selector<'_> {
     }
 
     /// The modifiers of `llvm.amdgcn.update.dpp` or `mov.dpp`, from their last four arguments.
-    pub(super) fn dpp_modifiers(&mut self, inst: Value) -> Dpp {
+    fn dpp_modifiers(&mut self, inst: Value) -> Dpp {
         let args = *self.function.args(inst).last_chunk().expect("the verifier counts arguments");
         let [control, rows, banks, bound] = args.map(|arg| self.immediate(arg));
         let has_broadcast = self.target.has(Feature::DppBroadcast);
@@ -158,6 +158,41 @@ impl Selector<'_> {
                 Some(old).filter(|&old| !writes_all && old != Word::Undef),
             )
         });
+    }
+
+    /// A step of a reduction, which reads another lane's value itself rather than through a move.
+    pub(super) fn with_dpp_source(&mut self, inst: Value) -> Option<Word> {
+        let node = &self.function[inst];
+        let &[left, right] = self.function.args(inst) else { return None };
+        let moved = |value| {
+            self.sole_use::<6>(value, ir::Op::Intrinsic(Intrinsic::UpdateDpp))
+                .map(|args| (value, args[1]))
+        };
+        let ((dpp, source), other) =
+            moved(left).zip(Some(right)).or_else(|| moved(right).zip(Some(left)))?;
+        let op = match (node.op, node.ty) {
+            (ir::Op::FAdd, ir::Type::F32) => Op::V_ADD_F32,
+            (ir::Op::FMul, ir::Type::F32) => Op::V_MUL_F32,
+            (ir::Op::FMin, ir::Type::F32) => Op::V_MIN_F32,
+            (ir::Op::FMax, ir::Type::F32) => Op::V_MAX_F32,
+            (ir::Op::Add, ir::Type::I32) => Op::V_ADD_NC_U32,
+            (ir::Op::UMin, ir::Type::I32) => Op::V_MIN_U32,
+            (ir::Op::UMax, ir::Type::I32) => Op::V_MAX_U32,
+            (ir::Op::SMin, ir::Type::I32) => Op::V_MIN_I32,
+            (ir::Op::SMax, ir::Type::I32) => Op::V_MAX_I32,
+            _ => return None,
+        };
+        let dpp = self.dpp_modifiers(dpp);
+        if !writes_every_lane(dpp) || !self.target.supports_form(op, Form::Dpp16) {
+            return None;
+        }
+        let [source, other] =
+            [source, other].map(|value| self.value_in_file(value, File::Vector)[0]);
+        Some(self.lane_instruction(
+            Inst { form: Form::Dpp16, dpp, ..Inst::bare(op) },
+            &[(0, source), (1, other)],
+            None,
+        ))
     }
 
     pub(super) fn permute_rows(&mut self, inst: Value, op: Op) {
@@ -263,6 +298,6 @@ impl Selector<'_> {
     }
 }
 
-pub fn writes_every_lane(dpp: Dpp) -> bool {
+fn writes_every_lane(dpp: Dpp) -> bool {
     dpp.bound_ctrl && dpp.row_mask == 15 && dpp.bank_mask == 15
 }

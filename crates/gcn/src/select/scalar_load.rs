@@ -1,6 +1,6 @@
 //! Loads through the scalar cache.
 
-use wavesmith_ir::{AddressSpace, Function, Value};
+use wavesmith_ir::{self as ir, AddressSpace, Function, Intrinsic, Value};
 use wavesmith_isa::{Feature, Inst, OffsetKind, Op, slot};
 
 use super::Selector;
@@ -67,7 +67,14 @@ impl Selector<'_> {
             }
             _ => (rest, None, offset as u32),
         };
-        let base = self.pair(base);
+        // A kernel's hidden arguments follow the others, and need no pointer of their own.
+        let hidden_start =
+            self.abi.kernel.as_ref().map(|layout| layout.hidden_start).filter(|&start| {
+                self.function.op(base) == ir::Op::Intrinsic(Intrinsic::ImplicitArgPtr)
+                    && i64::from(start + offset) <= largest
+            });
+        let base = if hidden_start.is_some() { self.inputs.kernarg } else { self.pair(base) };
+        let offset = offset + hidden_start.unwrap_or(0);
         let base = self.pair_in_file(base, File::Scalar);
         let address = ScalarAddress {
             base: &base,
@@ -97,7 +104,8 @@ impl Selector<'_> {
     }
 
     fn is_dword_aligned(&self, pointer: Value) -> bool {
-        use wavesmith_ir::{Intrinsic::*, Op::*};
+        use wavesmith_ir::Intrinsic::*;
+        use wavesmith_ir::Op::{Intrinsic, Param, PtrAdd};
         let node = &self.function[pointer];
         match node.op {
             Param => self.function.params[node.imm as usize].align >= 4,

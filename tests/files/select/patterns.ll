@@ -1,0 +1,93 @@
+; A uniform branch stays scalar, and a divergent one only narrows EXEC if nothing follows.
+; test: listing --mcpu=gfx1100
+; has: s_cbranch_scc
+; has: v_cmp
+; has: global_store_b32
+; lacks: saveexec
+define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %n) {
+  %t = call i32 @llvm.amdgcn.workitem.id.x()
+  %any = icmp sgt i32 %n, 0
+  br i1 %any, label %test, label %end
+test:
+  store volatile i32 %n, ptr addrspace(3) null
+  %inside = icmp ult i32 %t, %n
+  br i1 %inside, label %write, label %end
+write:
+  %at = getelementptr i32, ptr addrspace(1) %out, i32 %t
+  store i32 %t, ptr addrspace(1) %at
+  br label %end
+end:
+  ret void
+}
+; ---
+; Signs become source modifiers, and the address is a scalar base with an immediate offset.
+; test: listing --mcpu=gfx942
+; has: ] offset:400
+; has: v_fma_f32
+; has: -|v
+; lacks: v_xor_b32
+; lacks: v_lshl_add_u64
+define amdgpu_kernel void @k(ptr addrspace(1) noalias %out, ptr addrspace(1) noalias %in) {
+  %t = call i32 @llvm.amdgcn.workitem.id.x()
+  %index = add nsw i32 %t, 100
+  %from = getelementptr inbounds float, ptr addrspace(1) %in, i32 %index
+  %x = load float, ptr addrspace(1) %from
+  %size = call float @llvm.fabs.f32(float %x)
+  %square = fmul contract float %x, %x
+  %r = fsub contract float %square, %size
+  %to = getelementptr inbounds float, ptr addrspace(1) %out, i32 %t
+  store float %r, ptr addrspace(1) %to
+  ret void
+}
+; ---
+; Two LDS loads from one register share an instruction, and a reduction reads its neighbour itself.
+; test: listing --mcpu=gfx1100
+; has: ds_load_2addr_b32
+; has: v_add_f32_dpp
+; lacks: v_mov_b32_dpp
+define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(3) %tile) {
+  %t = call i32 @llvm.amdgcn.workitem.id.x()
+  %first = getelementptr float, ptr addrspace(3) %tile, i32 %t
+  %second = getelementptr float, ptr addrspace(3) %first, i32 40
+  %a = load float, ptr addrspace(3) %first
+  %b = load float, ptr addrspace(3) %second
+  %x = fmul float %a, %b
+  %y = call float @llvm.amdgcn.update.dpp.f32(float poison, float %x, i32 273, i32 15, i32 15, i1 true)
+  %r = fadd float %x, %y
+  store float %r, ptr addrspace(1) %out
+  ret void
+}
+; ---
+; An agent's release writes the cache back and waits; its acquire waits and invalidates.
+; test: listing --mcpu=gfx942
+; has: global_store_dword
+; has: buffer_wbl2 sc1
+; has: s_waitcnt vmcnt(0)
+; has: global_atomic_add
+; has: s_waitcnt vmcnt(0)
+; has: buffer_inv sc1
+define amdgpu_kernel void @k(ptr addrspace(1) %data, ptr addrspace(1) %flag) {
+  store i32 1, ptr addrspace(1) %data
+  %old = atomicrmw add ptr addrspace(1) %flag, i32 1 syncscope("agent") acq_rel
+  store i32 %old, ptr addrspace(1) %data
+  ret void
+}
+; ---
+; An MFMA in inline assembly gets its wait states before its result is read.
+; test: listing --mcpu=gfx942
+; has: v_mfma_f32_16x16x4_f32
+; has: s_nop
+; has: global_store_dwordx4
+define amdgpu_kernel void @k(ptr addrspace(1) %out, float %a) {
+  %r = call <4 x float> asm "v_mfma_f32_16x16x4_f32 $0, $1, $1, 0", "=&v,v"(float %a)
+  store <4 x float> %r, ptr addrspace(1) %out
+  ret void
+}
+; ---
+; test: error --mcpu=gfx1100
+define amdgpu_kernel void @k(ptr addrspace(1) %out, float %a) {
+  %r = call <4 x float> @llvm.amdgcn.mfma.f32.16x16x4f32(float %a, float %a, <4 x float> zeroinitializer, i32 0, i32 0, i32 0)
+  store <4 x float> %r, ptr addrspace(1) %out
+  ret void
+}
+; expect:
