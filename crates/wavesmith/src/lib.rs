@@ -4,5 +4,7 @@ mod c;
 mod compile;
 mod error;
 
-pub use compile::{FileType, Options, Output, Source, compile, compile_sources};
+pub use compile::{
+    Effort, FileType, Optimization, Options, Output, Source, compile, compile_sources,
+};
 pub use error::{Error, Result};

@@ -1,8 +1,9 @@
 //! `wavesmith compile`.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
-use wavesmith::{Error, FileType, Options, Result, Source};
+use wavesmith::{Effort, Error, FileType, Optimization, Options, Result, Source};
 
 use crate::files::{self, Input};
 use crate::target::TargetFlags;
@@ -22,7 +23,7 @@ pub struct Args {
     target: TargetFlags,
 
     /// A loadable code object (hsaco), a relocatable one (obj), or assembly (asm)
-    #[arg(long, value_name = "TYPE", default_value = "hsaco", value_parser = file_type)]
+    #[arg(long, value_name = "TYPE", default_value = "hsaco", value_parser = named::<FileType>)]
     filetype: FileType,
 
     /// The code object version, where the module does not state one
@@ -32,6 +33,18 @@ pub struct Args {
     /// The most threads to use; the output is the same [default: one for each core]
     #[arg(long, value_name = "N")]
     jobs: Option<usize>,
+
+    /// With `max`, search many schedules and occupancies, which is slower
+    #[arg(long, value_name = "default|max", default_value = "default", value_parser = named::<Effort>)]
+    effort: Effort,
+
+    /// Switch off scalar-loads, scheduling, clustering or clause-keeping
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = named::<Optimization>)]
+    disable: Vec<Optimization>,
+
+    /// Say why each uniform load stayed a vector load
+    #[arg(long)]
+    remarks: bool,
 
     /// Check the compiler's own work, which is slower
     #[arg(long)]
@@ -46,7 +59,7 @@ pub struct Args {
     print_after: Vec<String>,
 }
 
-fn file_type(name: &str) -> Result<FileType, String> {
+fn named<T: FromStr<Err = Error>>(name: &str) -> Result<T, String> {
     name.parse().map_err(|error: Error| error.cause().to_owned())
 }
 
@@ -59,9 +72,12 @@ pub fn run(args: &Args) -> Result<Status> {
         .options()
         .file_type(args.filetype)
         .jobs(args.jobs.unwrap_or(0))
+        .effort(args.effort)
+        .remarks(args.remarks)
         .verify(args.verify)
         .time_passes(args.time_passes);
     options = args.code_object_version.into_iter().fold(options, Options::code_object_version);
+    options = args.disable.iter().copied().fold(options, Options::disable);
     options = args.print_after.iter().fold(options, Options::print_after);
     let output = wavesmith::compile_sources(&sources, &options)?;
     if !output.log().is_empty() {

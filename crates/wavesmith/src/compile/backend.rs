@@ -4,8 +4,9 @@ use wavesmith_ir::{Module, Trace};
 use wavesmith_isa::Target;
 use wavesmith_llvm::LinkOptions;
 use wavesmith_object::FileKind;
+use wavesmith_opt::Remark;
 
-use crate::{Error, FileType, Options, Result};
+use crate::{Effort, Error, FileType, Optimization, Options, Result};
 
 pub enum Backend {
     Gcn(Target),
@@ -59,15 +60,13 @@ impl Backend {
         module: Module,
         options: &Options,
         trace: &Trace,
+        remarks: &mut Vec<Remark>,
     ) -> Result<Vec<u8>, wavesmith_ir::Error> {
         match self {
             Self::Gcn(target) => {
-                let choices = wavesmith_gcn::Options {
-                    jobs: options.jobs,
-                    verify: options.verify,
-                    ..Default::default()
-                };
-                let object = wavesmith_gcn::compile(module, *target, &choices, trace)?.object;
+                let output = wavesmith_gcn::compile(module, *target, &gcn_options(options), trace)?;
+                let object = output.object;
+                *remarks = output.remarks;
                 let mut watch = trace.stopwatch();
                 let kind = if options.file_type == FileType::Loadable {
                     FileKind::Loadable
@@ -81,6 +80,20 @@ impl Backend {
                 bytes
             }
         }
+    }
+}
+
+fn gcn_options(options: &Options) -> wavesmith_gcn::Options {
+    let keeps = |optimization| !options.disabled.contains(&optimization);
+    wavesmith_gcn::Options {
+        jobs: options.jobs,
+        verify: options.verify,
+        remarks: options.remarks,
+        max_effort: options.effort == Effort::Max,
+        scalar_loads: keeps(Optimization::ScalarLoads),
+        schedule: keeps(Optimization::Scheduling),
+        cluster: keeps(Optimization::Clustering),
+        keep_clauses: keeps(Optimization::ClauseKeeping),
     }
 }
 

@@ -11,7 +11,7 @@ use wavesmith_ir::{Record, Trace};
 use wavesmith_llvm::{Input, InputError, Inputs, LinkOptions};
 
 use self::backend::Backend;
-pub use self::options::{FileType, Options};
+pub use self::options::{Effort, FileType, Optimization, Options};
 use crate::{Error, Result};
 
 /// One module of LLVM IR, as text or bitcode.
@@ -46,7 +46,7 @@ impl Output {
         self.bytes
     }
 
-    /// What [`Options::time_passes`] and [`Options::print_after`] asked for.
+    /// What [`Options::remarks`], [`Options::time_passes`] and [`Options::print_after`] asked for.
     pub fn log(&self) -> &str {
         &self.log
     }
@@ -96,9 +96,16 @@ fn run(sources: &[Source<'_>], options: &Options) -> Result<Output> {
     wavesmith_ir::verify(&module).map_err(|error| placed(origins.locate(error)))?;
     stopwatch.after("verify", &"");
 
-    let bytes =
-        backend.generate(module, options, &trace).map_err(|error| placed(origins.locate(error)))?;
-    Ok(Output { bytes, log: log(trace.finish(), options)? })
+    let mut remarks = Vec::new();
+    let bytes = backend
+        .generate(module, options, &trace, &mut remarks)
+        .map_err(|error| placed(origins.locate(error)))?;
+    let remarks = remarks.into_iter().map(|remark| {
+        let InputError { input, line, message } =
+            origins.locate(wavesmith_ir::Error::new(remark.line, remark.message));
+        format!("{}:{line}: remark: {message}\n", sources[input].name)
+    });
+    Ok(Output { bytes, log: remarks.collect::<String>() + &log(trace.finish(), options)? })
 }
 
 /// UTF-8, or what a byte order mark says; `None` for bitcode.

@@ -30,6 +30,59 @@ impl FromStr for FileType {
     }
 }
 
+/// How hard the compiler looks for fast code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effort {
+    /// One schedule: `default`.
+    #[default]
+    Default,
+    /// A deterministic search over schedules and occupancies: `max`.
+    Max,
+}
+
+impl FromStr for Effort {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "default" => Ok(Self::Default),
+            "max" => Ok(Self::Max),
+            _ => Err(Error::new(format!("the efforts are default and max, not `{name}`"))),
+        }
+    }
+}
+
+/// An optimisation that can be switched off, to measure it or to find a fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Optimization {
+    /// Uniform loads of global memory on the scalar unit: `scalar-loads`.
+    ScalarLoads,
+    /// Both schedulers: `scheduling`.
+    Scheduling,
+    /// Bringing accesses from one base together: `clustering`.
+    Clustering,
+    /// Keeping neighbouring accesses together after allocation: `clause-keeping`.
+    ClauseKeeping,
+}
+
+impl FromStr for Optimization {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "scalar-loads" => Ok(Self::ScalarLoads),
+            "scheduling" => Ok(Self::Scheduling),
+            "clustering" => Ok(Self::Clustering),
+            "clause-keeping" => Ok(Self::ClauseKeeping),
+            _ => Err(Error::new(format!(
+                "scalar-loads, scheduling, clustering and clause-keeping can be disabled, not `{name}`"
+            ))),
+        }
+    }
+}
+
 /// How to compile. Build it with its methods, or parse the flags of `wavesmith compile`.
 ///
 /// ```
@@ -47,6 +100,9 @@ pub struct Options {
     pub(crate) file_type: FileType,
     pub(crate) jobs: usize,
     pub(crate) code_object_version: Option<u8>,
+    pub(crate) effort: Effort,
+    pub(crate) disabled: Vec<Optimization>,
+    pub(crate) remarks: bool,
     pub(crate) verify: bool,
     pub(crate) time_passes: bool,
     pub(crate) print_after: Vec<String>,
@@ -87,6 +143,22 @@ impl Options {
         Self { code_object_version: Some(version), ..self }
     }
 
+    /// How hard to look for fast code.
+    pub fn effort(self, effort: Effort) -> Self {
+        Self { effort, ..self }
+    }
+
+    /// Switches an optimisation off.
+    pub fn disable(mut self, optimization: Optimization) -> Self {
+        self.disabled.push(optimization);
+        self
+    }
+
+    /// Says in [`Output::log`](crate::Output::log) why each uniform load stayed a vector load.
+    pub fn remarks(self, remarks: bool) -> Self {
+        Self { remarks, ..self }
+    }
+
     /// Has the compiler check its own work, which is slower. The input is always checked.
     pub fn verify(self, verify: bool) -> Self {
         Self { verify, ..self }
@@ -124,6 +196,11 @@ impl FromStr for Options {
                 "--jobs" => options.jobs(number(flag, value()?)?),
                 "--code-object-version" => options.code_object_version(number(flag, value()?)?),
                 "--print-after" => value()?.split(',').fold(options, Self::print_after),
+                "--effort" => options.effort(value()?.parse()?),
+                "--disable" => value()?.split(',').try_fold(options, |options, name| {
+                    name.parse().map(|it| options.disable(it))
+                })?,
+                "--remarks" if joined.is_none() => options.remarks(true),
                 "--verify" if joined.is_none() => options.verify(true),
                 "--time-passes" if joined.is_none() => options.time_passes(true),
                 _ => return Err(Error::new(format!("unknown option `{word}`"))),
