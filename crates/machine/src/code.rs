@@ -179,17 +179,30 @@ impl Code {
         self.layout = kept;
     }
 
-    /// For each block that a later one branches back to, one past the last such block; else 0.
+    /// For each block that heads a loop, one past the loop's last block; for the others, 0.
+    ///
+    /// A compiler puts the copies of a rare edge out of line, in a block that only jumps back.
+    /// Such a block counts as standing where it is entered from.
     pub(crate) fn loop_ends(&self, layout: &Layout) -> Vec<u32> {
         let mut ends = vec![0; layout.block_count()];
-        if self.classes.contains(Class::BRANCH) {
-            for (block, ids) in layout.blocks().enumerate() {
-                let branches = ids.iter().filter(|&&id| self.is(id, Class::BRANCH));
-                let targets = branches.filter_map(|&id| self.instruction(id).target());
-                for header in targets.filter(|target| target.index() <= block) {
-                    ends[header.index()] = block as u32 + 1;
+        if !self.classes.contains(Class::BRANCH) {
+            return ends;
+        }
+        let mut entered_from = vec![None; layout.block_count()];
+        let mut is_fallen_into = true;
+        for (block, ids) in layout.blocks().enumerate() {
+            let branches = ids.iter().filter(|&&id| self.is(id, Class::BRANCH));
+            let falls_out = ids.last().is_none_or(|&id| !self.is(id, Class::NO_FALL_THROUGH));
+            let is_detour = !is_fallen_into && !falls_out && branches.clone().count() == 1;
+            let place = entered_from[block].filter(|_| is_detour).unwrap_or(block);
+            for target in branches.filter_map(|&id| self.instruction(id).target()) {
+                if target.index() <= place {
+                    ends[target.index()] = ends[target.index()].max(place as u32 + 1);
+                } else {
+                    entered_from[target.index()] = Some(place);
                 }
             }
+            is_fallen_into = falls_out;
         }
         ends
     }

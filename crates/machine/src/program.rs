@@ -73,6 +73,8 @@ bitflags::bitflags! {
         const UNDECODED = 1 << 5;
         /// On `s_setpc_b64`: a tail call. Otherwise a function's `s_setpc_b64 s[30:31]` returns.
         const TAIL_CALL = 1 << 6;
+        /// On a `flat_*` access: its address is not in LDS, so it counts as a global one does.
+        const NOT_LDS = 1 << 7;
     }
 }
 

@@ -32,7 +32,12 @@ pub(crate) fn describe(
         builder.scalar_alu(kind);
         builder.flow(instruction, kind, entry);
     } else {
-        builder.memory(kind);
+        let is_global = instruction.marks.contains(Marks::NOT_LDS);
+        builder.memory(if is_global && kind.contains(Kind::FLAT) {
+            kind - Kind::FLAT | Kind::GLOBAL
+        } else {
+            kind
+        });
     }
     let mut effects = builder.effects;
     effects.access_count = (pool.len() as u32 - first_access) as u8;
@@ -254,7 +259,6 @@ impl Builder<'_> {
         if reg.is_scalar() {
             if inst.src_type(index) == Type::Mask {
                 role |= Role::MASK;
-                role.set(Role::CARRY, inst.op.info().dst[1] == Type::Mask);
             } else if index == 1 && self.effects.is(Class::READ_LANE | Class::WRITE_LANE) {
                 role |= Role::LANE_SELECT;
             }

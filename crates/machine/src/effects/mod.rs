@@ -28,7 +28,6 @@ bitflags::bitflags! {
         const LANE_SELECT = 1 << 8;
         /// A lane mask that picks or carries.
         const MASK = 1 << 9;
-        const CARRY = 1 << 10;
         /// The source that DPP takes from other lanes.
         const SHUFFLED = 1 << 11;
         /// Only this half of the register is used. With neither, all of it is.

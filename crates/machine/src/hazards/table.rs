@@ -36,6 +36,7 @@ pub(crate) struct Table {
     pub staged: Rows,
     pub runs: Rows,
     pub straddles: Rows,
+    pub overwritable: Rows,
     /// Plain pairs that other work can stand between instead of nops.
     pub spaced: Rows,
     /// The rows not yet ended, by the first instruction's size, the clock and its reading.
@@ -100,6 +101,7 @@ impl Table {
                 let pads = matches!(case.remedy, Remedy::Nops | Remedy::VectorNops);
                 pads && case.shape == Shape::Pair && case.via.is_none()
             }),
+            overwritable: select(|case| case.ends_when_overwritten),
             alive,
             memo: [(Class::empty(), Parts::default()); MEMO_SIZE],
             rows,

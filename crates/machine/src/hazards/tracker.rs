@@ -309,6 +309,9 @@ impl Tracker {
             ];
             let clears = if class.contains(Class::CALL) { Rows::MAX } else { parts.clears };
             self.advance(id, ticks, clears, parts.via);
+            if self.table.overwritable != 0 && class.contains(Class::SALU | Class::WRITES_SCALAR) {
+                self.end_overwritten(code, id);
+            }
         }
         if self.table.runs != 0 {
             self.extend_run(code, id, parts.first & self.table.runs);
@@ -338,6 +341,20 @@ impl Tracker {
             open.waiting &= keep & !via;
             open.live | open.waiting != 0
         });
+    }
+
+    fn end_overwritten(&mut self, code: &Code, id: Id) {
+        let scalar_results =
+            |id| code.accesses(id).iter().filter(|it| it.role.contains(Role::WRITE | Role::SCALAR));
+        for open in
+            self.state.open.iter_mut().filter(|open| open.live & self.table.overwritable != 0)
+        {
+            if scalar_results(open.first)
+                .all(|old| scalar_results(id).any(|new| new.reg().contains(old.reg())))
+            {
+                open.live &= !self.table.overwritable;
+            }
+        }
     }
 
     #[inline]

@@ -162,6 +162,8 @@ pub(crate) struct Case {
     /// The distance that ends the hazard, by clock, for a first of 2, 4, 8 and 16 passes.
     pub needs: [[u8; 4]; CLOCKS],
     pub cleared_by: &'static [Pattern],
+    /// An SALU write of the first's scalar result ends it too.
+    pub ends_when_overwritten: bool,
     pub remedy: Remedy,
     /// Tells this row from the rule's others in the manual.
     pub label: &'static str,
@@ -181,6 +183,7 @@ pub(crate) const fn case(on: Processors, first: Pattern, second: Pattern) -> Cas
         when: None,
         needs: [[FOREVER; 4]; CLOCKS],
         cleared_by: &[],
+        ends_when_overwritten: false,
         remedy: Remedy::Nops,
         label: "",
     }
@@ -247,6 +250,11 @@ impl Case {
 
     pub(crate) const fn until(mut self, cleared_by: &'static [Pattern]) -> Self {
         self.cleared_by = cleared_by;
+        self
+    }
+
+    pub(crate) const fn until_overwritten(mut self) -> Self {
+        self.ends_when_overwritten = true;
         self
     }
 

@@ -16,7 +16,8 @@ pub(super) const WAITS: &[Rule] = &[
     .note(
         "Scalar loads finish in any order, as do generic flat accesses up to gfx9, so only a wait \
          for 0 covers them. Up to gfx11 a load may overwrite the result of an earlier one of its \
-         own kind. A counter that is full stalls the wave, which retires the oldest access.",
+         own kind. A counter that is full stalls the wave, which retires the oldest access. On gfx7 and gfx8 \
+         `check` takes a flat access for a global one, as it cannot know the address.",
     ),
     rule(
         "source-overwritten",

@@ -233,7 +233,16 @@ pub(super) const RULES: &[Rule] = &[
         "m0-lds-dma",
         "an SALU instruction writes M0",
         "a transfer between memory and LDS takes its LDS address from it",
-        &[case(on!(GFX9), SALU_M0, is!(LDS_DMA)).states(1)],
+        &[
+            case(on!(GFX9), SALU_M0, is!(LDS_DMA, except BUFFER)).states(1),
+            case(on!(GFX9), SALU_M0, is!(LDS_DMA, with BUFFER | STORE))
+                .states(1)
+                .label("a buffer store"),
+            case(on!(GFX9), SALU_M0, is!(LDS_DMA, with BUFFER, except STORE))
+                .states(1)
+                .label("a buffer load")
+                .disputed("LLVM; ACO leaves it out"),
+        ],
     ),
     rule(
         "m0-lds-direct",
@@ -277,12 +286,13 @@ pub(super) const RULES: &[Rule] = &[
             case(on!(CDNA3), VALU_SCALAR, is!(VALU, with READS_SCALAR))
                 .through(SCALAR_RESULT)
                 .when(second_is_not_carry_in)
+                .until_overwritten()
                 .states(2),
             case(on!(CDNA3), VALU_SCALAR, is!(VALU, with READS_SCALAR))
-                .through(&[scalar(WRITE, Role::CARRY)])
+                .through(SCALAR_RESULT)
                 .states(2)
-                .label("as a carry-in")
-                .disputed("LLVM; the manuals say 0"),
+                .label("as a mask or carry-in, or after an SALU has overwritten it")
+                .disputed("LLVM; the manuals say 0 for a carry-in"),
         ],
     )
     .note("This covers the manuals' wait state between the two names of VCC too."),

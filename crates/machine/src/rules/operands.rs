@@ -27,7 +27,12 @@ pub(super) fn is_not_same_accumulation(pair: &Pair) -> bool {
 }
 
 pub(super) fn second_is_not_carry_in(pair: &Pair) -> bool {
-    !pair.second_access.role.contains(Role::CARRY)
+    !pair.second_access.role.contains(Role::MASK)
+}
+
+/// An instruction may write EXEC besides the marked register.
+pub(super) fn register_can_be_marked(pair: &Pair) -> bool {
+    pair.first_access.start < Reg::M0.index
 }
 
 pub(super) fn same_hardware_register(pair: &Pair) -> bool {

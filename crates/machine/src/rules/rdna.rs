@@ -46,7 +46,7 @@ const MEMORY_THEN_LDS_LOAD: Case = case(LDS_PARAMS, is!(VMEM | DS), is!(LDS_PARA
     .until(&[is!(VALU | EXPORT | WAIT_ALL | DEP_VM_VSRC)]);
 
 const fn marked_write(on: Processors, first: Pattern, second: Pattern, fix: Remedy) -> Case {
-    case(on, first, second).through(SCALAR_RESULT).fix(fix)
+    case(on, first, second).through(SCALAR_RESULT).when(register_can_be_marked).fix(fix)
 }
 const fn mask_write(first: Pattern, fix: Remedy) -> Case {
     marked_write(on!(GFX11), first, ALU_READER, fix).only_with(Processors::WAVE64)

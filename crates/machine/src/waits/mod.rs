@@ -208,7 +208,13 @@ impl Waits<'_> {
             self.pending.drain(!Stream::Stores.bit() & ((1 << stream::STREAMS) - 1));
             return self.pending.fill(Stream::Stores.bit());
         }
-        for stream in Stream::each(streams_of(&instruction.inst, class, code.target)) {
+        let mut streams = streams_of(&instruction.inst, class, code.target);
+        if needs::may_be_global(class, code.target, self.author) {
+            // Judge the user's waits as for a global access, but write ours for a generic one.
+            Stream::each(streams).for_each(|stream| self.pending.issue(stream));
+            streams = Stream::Loads.bit();
+        }
+        for stream in Stream::each(streams) {
             match stream {
                 // The translation unit serves one of the two kinds at a time.
                 Stream::VectorAddresses => self.pending.drain(Stream::ScalarAddresses.bit()),

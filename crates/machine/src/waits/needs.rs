@@ -1,6 +1,6 @@
 //! What an instruction has to wait for.
 
-use wavesmith_isa::{Class as Kind, Family, Generation, Op, Scope, Target};
+use wavesmith_isa::{Class as Kind, Family, Feature, Generation, Op, Scope, Target};
 
 use super::counter::{Counter, Wait};
 use super::pending::{Claim, Pending};
@@ -52,6 +52,12 @@ pub(super) fn convention_streams(target: Target) -> Streams {
 #[inline]
 pub(super) fn result_order(class: Class) -> u32 {
     u32::from(class.contains(Class::SAMPLE)) | u32::from(class.contains(Class::BVH)) << 1
+}
+
+/// gfx7 and gfx8 reach global memory by flat instructions too, and only the author knows which is which.
+#[inline]
+pub(super) fn may_be_global(class: Class, target: Target, author: Author) -> bool {
+    class.contains(Class::FLAT) && author == Author::User && !target.has(Feature::GlobalScratch)
 }
 
 /// Whether `stream` protects this access of its instruction.
@@ -110,6 +116,9 @@ pub(super) fn of(pending: &Pending, code: &Code, id: Id, author: Author) -> Need
         let claims = pending.claims().iter().filter(|claim| claim.access.shares_register(access));
         for claim in claims.filter(|claim| conflicts(claim, access, class, code.target, author)) {
             need.add(pending, claim, None);
+            if may_be_global(code.class(claim.by), code.target, author) {
+                pending.finish_streams(Stream::FlatLds.bit(), &mut need.wait);
+            }
         }
     }
     if class.intersects(Class::WRITES_EXEC | Class::OPAQUE | Class::VMEM | Class::DS) {
@@ -175,7 +184,7 @@ fn conflicts(claim: &Claim, access: Access, class: Class, target: Target, author
             let may_run_as_load =
                 class.contains(Class::SAMPLE) && target.family() == Family::Gfx115;
             class.contains(Class::VMEM)
-                && !class.contains(Class::FLAT)
+                && (!class.contains(Class::FLAT) || may_be_global(class, target, author))
                 && claim.tag == result_order(class)
                 && target.generation() < Generation::Gfx12
                 && !may_run_as_load

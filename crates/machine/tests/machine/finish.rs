@@ -82,6 +82,23 @@ fn a_value_from_before_a_loop_is_waited_for_before_it() {
 }
 
 #[test]
+fn a_jump_back_from_an_out_of_line_block_is_no_loop() {
+    expect(
+        "gfx942",
+        "s_cbranch_scc1 rare
+        global_load_dword v0, v[8:9], off
+        join:
+        v_mov_b32 v2, 0
+        > s_waitcnt vmcnt(0)
+        v_mov_b32 v1, v0
+        s_endpgm
+        rare:
+        v_mov_b32 v0, 0
+        s_branch join",
+    );
+}
+
+#[test]
 fn a_soft_wait_is_loosened_merged_or_dropped() {
     expect(
         "gfx942 -xnack",
