@@ -56,7 +56,7 @@ pub fn optimize(function: &mut Function, context: &mut Context) {
         let (_, loops) = canonicalize_loops(function);
         run!(context, "rotate", rotate_loops(function, &loops));
     }
-    clean_up(function, context);
+    clean_up(function, context, Stage::Early);
     for _ in 0..UNROLL_ROUNDS {
         if !has_back_edge(function) {
             break;
@@ -65,11 +65,11 @@ pub fn optimize(function: &mut Function, context: &mut Context) {
         if !run!(context, "unroll", unroll_loops(function, &loops, context.tuning)) {
             break;
         }
-        clean_up(function, context);
+        clean_up(function, context, Stage::Unrolled);
     }
     if promote(function, context, Indexed::Promote) {
         run!(context, "address-spaces", infer_address_spaces(function));
-        clean_up(function, context);
+        clean_up(function, context, Stage::Early);
     }
     if function.blocks.len() > 1 {
         run!(context, "vector-phis", join_vector_phis(function));
@@ -88,8 +88,8 @@ fn promote(function: &mut Function, context: &mut Context, indexed: Indexed) -> 
 }
 
 /// Leaves the blocks compacted.
-fn clean_up(function: &mut Function, context: &mut Context) {
-    run!(context, "simplify", simplify(function, context, Stage::Early));
+fn clean_up(function: &mut Function, context: &mut Context, stage: Stage) {
+    run!(context, "simplify", simplify(function, context, stage));
     run!(context, "control-flow", simplify_control_flow(function));
     compact_blocks(function);
 }

@@ -10,9 +10,10 @@ use super::Shaper;
 use crate::control_flow::{absorb_successors, arms, flatten};
 use crate::cost::cost;
 
-/// Offsets by lane stay below half of the buffer's size, and `OUTSIDE` is well beyond it.
-const BUFFER_BYTES: i64 = 1 << 30;
-const OUTSIDE: i64 = 1 << 31;
+/// These are far enough apart for any immediate offset, and `OUTSIDE` is an inline constant.
+const MAX_SPAN: i64 = 0xa000_0000;
+const BUFFER_BYTES: i64 = 0xb000_0000;
+const OUTSIDE: i64 = 0xc000_0000;
 const BUFFER_OFFSETS: std::ops::RangeInclusive<i64> = 0..=4095;
 /// What the other instructions of a guarded block may cost, address arithmetic included.
 const MAX_OTHER_COST: u32 = 12;
@@ -44,10 +45,21 @@ impl Shaper<'_> {
             }
         }
         let condition = function.arg(function.terminator(edge.block), 0);
+        if self.loops.block_depth(own) == 0 && edge.index == 0 && self.has_uniform_part(condition) {
+            return None;
+        }
         let mut all =
             function.blocks[own].insts.iter().filter(|&&inst| function.op(inst) == Op::Load);
         (loads > 0 && other_cost <= MAX_OTHER_COST && all.all(|&load| self.fits_buffer(load)))
             .then_some(Guard { block: edge.block, condition, when: edge.index == 0 })
+    }
+
+    /// Whether whole waves fail the condition. Outside a loop, their branch saves them the wait.
+    fn has_uniform_part(&self, condition: Value) -> bool {
+        let function = self.function();
+        let parts =
+            if function.op(condition) == Op::And { function.args(condition) } else { &[condition] };
+        parts.iter().any(|&part| self.is_uniform(part))
     }
 
     fn fits_buffer(&self, load: Value) -> bool {
@@ -61,7 +73,7 @@ impl Shaper<'_> {
             && !self.is_uniform(pointer)
             // The descriptor must be that of real memory even when no lane loads.
             && Location::new(self.function(), pointer, None).object.is_some()
-            && self.split_by_lane(pointer).and_then(|address| address.by_lane).is_some_and(|(min, max)| max - min.min(0) < BUFFER_BYTES / 2)
+            && self.split_by_lane(pointer).and_then(|address| address.by_lane).is_some_and(|(min, max)| max - min.min(0) < MAX_SPAN)
     }
 
     /// The result is marked `IN_BOUNDS`: a lane's access is wholly in range or far outside it.

@@ -316,24 +316,21 @@ impl Shaper<'_> {
                 whole: None,
             };
         }
-        let (mut pointer, mut terms) = (sum.root, uniform.into_iter().peekable());
+        let (mut pointer, mut rest) = (sum.root, &uniform[..]);
         for &step in &sum.steps {
             self.placer.user = self.placer.preheader(step);
             let header = self.loops.position(self.loops.header(step.id));
-            while let Some(term) = terms.next_if(|term| term.position < header) {
-                pointer = self.placer.ptr_add(pointer, term.value, term.scale, term.widening);
-            }
+            let before;
+            (before, rest) = rest.split_at(rest.partition_point(|term| term.position < header));
+            pointer = self.placer.add_uniform_terms(pointer, before);
             pointer = self.placer.advance(pointer, step);
         }
         self.placer.user = block;
-        let add = |placer: &mut Placer, pointer, term: Term| {
-            placer.ptr_add(pointer, term.value, term.scale, term.widening)
-        };
-        pointer = terms.fold(pointer, |pointer, term| add(&mut self.placer, pointer, term));
+        pointer = self.placer.add_uniform_terms(pointer, rest);
         if address.by_lane.is_none() {
-            pointer = divergent
-                .into_iter()
-                .fold(pointer, |pointer, term| add(&mut self.placer, pointer, term));
+            for term in divergent {
+                pointer = self.placer.ptr_add(pointer, term.value, term.scale, term.widening);
+            }
             return Base {
                 pointer: self.placer.offset(pointer, anchor),
                 by_lane: None,

@@ -1,5 +1,7 @@
 //! Emits the parts of addresses once each, as early as their arguments allow.
 
+use std::cmp::Ordering;
+
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use wavesmith_ir::analysis::{Dominators, Loops};
@@ -130,19 +132,20 @@ impl<'a> Placer<'a> {
         self.ptr_add(base, index, 1, Widening::None)
     }
 
+    fn resize(&mut self, value: Value, widening: Widening, ty: Type) -> Value {
+        let op = match (self.builder.function.ty(value).bits().cmp(&ty.bits()), widening) {
+            (Ordering::Equal, _) => return value,
+            (Ordering::Greater, _) => Op::Trunc,
+            (Ordering::Less, Widening::Unsigned) => Op::ZExt,
+            (Ordering::Less, _) => Op::SExt,
+        };
+        self.emit(op, ty, &[value], 0, Flags::empty())
+    }
+
     /// The low 32 bits of the sum of some terms.
     pub(super) fn narrow_sum(&mut self, terms: impl Iterator<Item = Term>) -> Option<Value> {
         terms.fold(None, |sum, term| {
-            let mut value = term.value;
-            let resize = match (self.builder.function.ty(value).element_bits(), term.widening) {
-                (32, _) => None,
-                (33.., _) => Some(Op::Trunc),
-                (_, Widening::Unsigned) => Some(Op::ZExt),
-                _ => Some(Op::SExt),
-            };
-            if let Some(op) = resize {
-                value = self.emit(op, Type::I32, &[value], 0, Flags::empty());
-            }
+            let mut value = self.resize(term.value, term.widening, Type::I32);
             if term.flip != 0 {
                 value = self.apply(Op::Xor, value, term.flip.into());
             }
@@ -185,19 +188,36 @@ impl<'a> Placer<'a> {
     }
 
     fn stride(&mut self, step: Step) -> Value {
-        let Some((mut factor, widening)) = step.factor else {
-            return self.constant(Type::I64, step.scale);
-        };
-        if self.builder.function.ty(factor) != Type::I64 {
-            let op = if widening == Widening::Unsigned { Op::ZExt } else { Op::SExt };
-            factor = self.emit(op, Type::I64, &[factor], 0, Flags::empty());
+        match step.factor {
+            Some((factor, widening)) => self.wide_product(factor, widening, step.scale),
+            None => self.constant(Type::I64, step.scale),
         }
-        let (op, amount) = match step.scale as u64 {
-            1 => return factor,
-            scale if scale.is_power_of_two() => (Op::Shl, scale.ilog2().into()),
-            _ => (Op::Mul, step.scale),
+    }
+
+    /// Terms of one loop are summed before they join the pointer, as other pointers share the sum.
+    pub(super) fn add_uniform_terms(&mut self, mut pointer: Value, terms: &[Term]) -> Value {
+        let (loops, order) = (self.loops, self.loops.order());
+        let home = |term: &Term| loops.innermost(order[term.position as usize]);
+        for together in terms.chunk_by(|a, b| home(a) == home(b)) {
+            let mut sum = None;
+            for term in together {
+                let bytes = self.wide_product(term.value, term.widening, term.scale);
+                let add = |sum| self.emit(Op::Add, Type::I64, &[sum, bytes], 0, Flags::empty());
+                sum = Some(sum.map_or(bytes, add));
+            }
+            pointer = sum.map_or(pointer, |sum| self.ptr_add(pointer, sum, 1, Widening::None));
+        }
+        pointer
+    }
+
+    fn wide_product(&mut self, value: Value, widening: Widening, scale: i64) -> Value {
+        let value = self.resize(value, widening, Type::I64);
+        let (op, amount) = match scale as u64 {
+            1 => return value,
+            power if power.is_power_of_two() => (Op::Shl, power.ilog2().into()),
+            _ => (Op::Mul, scale),
         };
         let amount = self.constant(Type::I64, amount);
-        self.emit(op, Type::I64, &[factor, amount], 0, Flags::empty())
+        self.emit(op, Type::I64, &[value, amount], 0, Flags::empty())
     }
 }

@@ -19,12 +19,18 @@ impl Simplifier<'_> {
             (Bitcast, Bitcast) | (Trunc, Trunc) | (ZExt | SExt, ZExt) | (SExt, SExt) => {
                 Some(self.make(inner_op, ty, &[self.function.arg(source, 0)]))
             }
+            (Bitcast, Shl) if ty == Type::F32 && from == Type::I32 => {
+                let (wide, 16) = self.with_constant(source, Shl)? else { return None };
+                let brain_float = self.unary(self.unary(wide, ZExt)?, Bitcast)?;
+                (self.function.ty(brain_float) == Type::BF16 && self.stage != Stage::Legal)
+                    .then(|| self.make(FpExt, ty, &[brain_float]))
+            }
             (Bitcast, Const | ConstVector) => self.reinterpret(source, ty),
             (FpTrunc, FpExt) => self.unary(source, FpExt).filter(|&v| self.function.ty(v) == ty),
             (Trunc, ZExt | SExt) => Some(self.resize(inner_op, ty, self.function.arg(source, 0))),
             (Trunc, Add | Sub | Mul | And | Or | Xor | Shl) => self.narrow(source, ty),
             (SExt, _) if is_non_negative() => Some(self.make(ZExt, ty, &[source])),
-            (SiToFp, _) if is_non_negative() && self.stage == Stage::Early => {
+            (SiToFp, _) if is_non_negative() && self.stage != Stage::Legal => {
                 Some(self.make(UiToFp, ty, &[source]))
             }
             (ZExt | SExt, Trunc) => {

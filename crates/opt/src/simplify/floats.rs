@@ -26,8 +26,16 @@ impl Simplifier<'_> {
             }
         }
         let (left, right) = self.pair(inst);
+        if node.op == Op::FAdd || node.op == Op::FSub {
+            let flipped = if node.op == Op::FAdd { Op::FSub } else { Op::FAdd };
+            let on_left =
+                || self.unary(left, Op::FNeg).filter(|_| node.op == Op::FAdd).map(|x| [right, x]);
+            if let Some(args) = self.unary(right, Op::FNeg).map(|x| [left, x]).or_else(on_left) {
+                return Some(self.make_with(flipped, node.ty, &args, 0, node.flags));
+            }
+        }
         let any_zero = node.flags.contains(Flags::NO_SIGNED_ZEROS);
-        let is_early = self.stage == Stage::Early;
+        let is_early = self.stage != Stage::Legal;
         let is_negative_zero =
             |number: f64| number == 0.0 && (any_zero || number.is_sign_negative());
         let Some(number) = self.function.as_float_constant(right) else {

@@ -17,8 +17,9 @@ impl Simplifier<'_> {
         let (left, right) = self.pair(inst);
         let folded = match self.function.as_constant(right) {
             Some(bits) => self.fold_with_constant(inst, left, bits),
-            None => self.fold_variables(inst, left, right),
+            None => self.fold_variables(inst, left, right).or_else(|| self.fold_rotation(inst)),
         };
+        let folded = folded.or_else(|| self.move_constant_out(inst));
         folded.or_else(|| self.fold_by_facts(inst, left, right))
     }
 
@@ -37,6 +38,55 @@ impl Simplifier<'_> {
             }),
             _ => None,
         }
+    }
+
+    /// Two shifts of one value that fill each other's gaps.
+    fn fold_rotation(&mut self, inst: Value) -> Option<Value> {
+        let (node, (a, b)) = (self.function[inst], self.pair(inst));
+        if node.ty != Type::I32
+            || !matches!(node.op, Op::Add | Op::Or | Op::Xor)
+            || self.stage == Stage::Legal
+        {
+            return None;
+        }
+        let (up, down) = if self.function.op(a) == Op::Shl { (a, b) } else { (b, a) };
+        let ((high, left), (low, right)) =
+            (self.with_constant(up, Op::Shl)?, self.with_constant(down, Op::LShr)?);
+        let amount = self.function.arg(down, 1);
+        (high == low && left + right == 32)
+            .then(|| self.make(Op::FunnelShr, node.ty, &[high, low, amount]))
+    }
+
+    /// Copies of an iteration differ by a constant added to the counter. With that added last, they
+    /// share the rest. A promise not to wrap would be lost, so ranges must make it needless.
+    fn move_constant_out(&mut self, inst: Value) -> Option<Value> {
+        let (node, (left, right)) = (self.function[inst], self.pair(inst));
+        if self.stage != Stage::Unrolled
+            || node.ty.bits() < 32
+            || !matches!(node.op, Op::Add | Op::Sub | Op::Mul | Op::Shl)
+        {
+            return None;
+        }
+        let (side, (inner, offset)) = [left, right]
+            .into_iter()
+            .enumerate()
+            .find_map(|(side, arg)| Some((side, self.with_constant(arg, Op::Add)?)))?;
+        if ![left, right, inner].into_iter().all(|value| self.known(value).fits_signed(30)) {
+            return None;
+        }
+        let offset = match (node.op, side, self.function.as_constant(right)) {
+            (Op::Add, _, None) | (Op::Sub, 0, None) => offset,
+            (Op::Sub, 1, _) => offset.wrapping_neg(),
+            (Op::Mul | Op::Shl, 0, Some(bits))
+                if self.facts.derive(self.function, inst).fits_signed(30) =>
+            {
+                offset.wrapping_mul(if node.op == Op::Mul { bits } else { 1 << bits })
+            }
+            _ => return None,
+        };
+        let rest =
+            self.make(node.op, node.ty, &if side == 0 { [inner, right] } else { [left, inner] });
+        Some(self.apply(Op::Add, rest, offset, NONE))
     }
 
     fn negated(&self, value: Value) -> Option<Value> {
@@ -168,7 +218,7 @@ impl Simplifier<'_> {
             AShr if a.is_non_negative() => {
                 Some(self.make_with(LShr, node.ty, &[left, right], 0, node.flags))
             }
-            SDiv | SRem if unsigned && self.stage == Stage::Early => {
+            SDiv | SRem if unsigned && self.stage != Stage::Legal => {
                 let op = if node.op == SDiv { UDiv } else { URem };
                 Some(self.make_with(op, node.ty, &[left, right], 0, node.flags))
             }

@@ -30,6 +30,8 @@ const MAX_DEPTH: u32 = 8;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Stage {
     Early,
+    /// As `Early`, with the rules that let copies of an iteration share their arithmetic.
+    Unrolled,
     /// Only those that every target selects for the types at hand.
     Legal,
 }
