@@ -1,4 +1,4 @@
-//! Writing a 16-bit result straight into the upper half of the register that holds its neighbour
+//! Writing a 16-bit result straight into its half of the register that holds its neighbour
 //! in a vector, which saves the instruction that would pack the two.
 
 use wavesmith_ir::{self as ir, Type, Value};
@@ -8,9 +8,15 @@ use super::Selector;
 use super::word::{Field, Source, Word};
 use crate::ssa::{InstId, Marks, Slot, Temp};
 
+/// The value that only becomes the neighbouring lane, and which half this one is.
+#[derive(Clone, Copy)]
+pub struct Partner {
+    pub other: Value,
+    pub is_high: bool,
+}
+
 impl Selector<'_> {
-    /// Notes, for each 16-bit value of the current block that only becomes an odd lane, the value
-    /// that only becomes the lane before; and the loads that are only sign-extended.
+    /// Notes the partners of the current block, and the loads that are only sign-extended.
     pub(super) fn find_partners(&mut self) {
         let function = self.function;
         self.partners.clear();
@@ -31,32 +37,42 @@ impl Selector<'_> {
                         && self.uses.is_single(lane)
                 };
                 if is_free(low) && is_free(high) {
-                    self.partners.insert(high, low);
+                    self.partners.insert(high, Partner { other: low, is_high: true });
+                    self.partners.insert(low, Partner { other: high, is_high: false });
                 }
             }
         }
     }
 
-    /// The value whose register `inst` should share, and that register.
-    pub(super) fn partner(&mut self, inst: Value) -> Option<(Value, Temp)> {
-        let low = *self.partners.get(&inst).filter(|&&low| self.is_selected(low))?;
-        match self.field(low) {
-            Field { word: Word::Temp(temp), byte: 0, .. } if !temp.is_scalar() => Some((low, temp)),
+    /// The register whose other half holds the partner of `inst` already.
+    pub(super) fn partner_register(&mut self, inst: Value) -> Option<Temp> {
+        let Partner { other, is_high } =
+            *self.partners.get(&inst).filter(|it| self.is_selected(it.other))?;
+        match self.field(other) {
+            Field { word: Word::Temp(temp), byte, .. }
+                if !temp.is_scalar() && byte == 2 * u8::from(!is_high) =>
+            {
+                Some(temp)
+            }
             _ => None,
         }
     }
 
-    /// Ties the result of the instruction built last to its partner's register, and defines both.
-    pub(super) fn join_halves(
+    /// Defines `inst` as its half of the result of the instruction built last, and its partner as
+    /// the other half if that was in `register`.
+    pub(super) fn define_half(
         &mut self,
         id: InstId,
         result: Word,
-        high: Value,
-        (low, register): (Value, Temp),
+        inst: Value,
+        register: Option<Temp>,
     ) {
-        self.keep_rest_of(id, &[register]);
-        self.define_field(low, Field::at(result, 0));
-        self.define_field(high, Field::at(result, 2));
+        let Partner { other, is_high } = self.partners[&inst];
+        self.define_field(inst, Field::at(result, 2 * u32::from(is_high)));
+        if let Some(register) = register {
+            self.keep_rest_of(id, &[register]);
+            self.define_field(other, Field::at(result, 2 * u32::from(!is_high)));
+        }
     }
 
     /// Makes the instruction built last write over `old`, of which it keeps some lanes or bits.
@@ -71,12 +87,13 @@ impl Selector<'_> {
 
     /// Appends the instruction that gives `inst`.
     pub(super) fn define_float(&mut self, inst: Value, template: Inst, sources: &[Source]) {
-        let is_half = self.function.ty(inst) == Type::F16;
-        let partner = if is_half { self.partner(inst) } else { None };
-        match partner.and_then(|partner| Some((partner, self.writing_high_half(template)?))) {
-            Some((partner, template)) => {
+        let is_high = self.function.ty(inst) == Type::F16
+            && self.partners.get(&inst).is_some_and(|it| it.is_high);
+        let register = if is_high { self.partner_register(inst) } else { None };
+        match register.and_then(|_| self.writing_high_half(template)) {
+            Some(template) => {
                 let built = self.build(template, sources);
-                self.join_halves(built.id, built.result[0], inst, partner);
+                self.define_half(built.id, built.result[0], inst, register);
                 self.append(built.id, Marks::empty());
             }
             None => {

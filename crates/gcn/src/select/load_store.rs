@@ -1,18 +1,19 @@
 //! Vector loads and stores of any size and alignment.
 
-use wavesmith_ir::{Access, Type, Value};
+use wavesmith_ir::{self as ir, Type, Value};
 use wavesmith_isa::Op::*;
 use wavesmith_isa::{Feature, Generation, Op};
 
 use super::Selector;
 use super::address::{Addressed, Pointer, Route};
+use super::halves::Partner;
 use super::ordering::{CachePolicy, Direction};
 use super::pack::Byte;
 use super::word::{Field, Upper, Word, Words};
 use crate::ssa::{File, InstId, Marks, Memory};
 
-/// By route: 1, 2, 4, 8, 12 and 16 bytes; 1 and 2 sign-extended; 2 into the upper half.
-const LOADS: [[Op; 9]; 5] = [
+/// By route: 1, 2, 4, 8, 12 and 16 bytes; 1 and 2 sign-extended; 2 into the lower and the upper half.
+const LOADS: [[Op; 10]; 5] = [
     [
         GLOBAL_LOAD_U8,
         GLOBAL_LOAD_U16,
@@ -22,6 +23,7 @@ const LOADS: [[Op; 9]; 5] = [
         GLOBAL_LOAD_B128,
         GLOBAL_LOAD_I8,
         GLOBAL_LOAD_I16,
+        GLOBAL_LOAD_D16_B16,
         GLOBAL_LOAD_D16_HI_B16,
     ],
     [
@@ -33,6 +35,7 @@ const LOADS: [[Op; 9]; 5] = [
         FLAT_LOAD_B128,
         FLAT_LOAD_I8,
         FLAT_LOAD_I16,
+        FLAT_LOAD_D16_B16,
         FLAT_LOAD_D16_HI_B16,
     ],
     [
@@ -44,6 +47,7 @@ const LOADS: [[Op; 9]; 5] = [
         SCRATCH_LOAD_B128,
         SCRATCH_LOAD_I8,
         SCRATCH_LOAD_I16,
+        SCRATCH_LOAD_D16_B16,
         SCRATCH_LOAD_D16_HI_B16,
     ],
     [
@@ -55,6 +59,7 @@ const LOADS: [[Op; 9]; 5] = [
         BUFFER_LOAD_B128,
         BUFFER_LOAD_I8,
         BUFFER_LOAD_I16,
+        BUFFER_LOAD_D16_B16,
         BUFFER_LOAD_D16_HI_B16,
     ],
     [
@@ -66,11 +71,12 @@ const LOADS: [[Op; 9]; 5] = [
         DS_LOAD_B128,
         DS_LOAD_I8,
         DS_LOAD_I16,
+        DS_LOAD_U16_D16,
         DS_LOAD_U16_D16_HI,
     ],
 ];
 const SIGNED: usize = 6;
-const LOAD_HIGH: usize = 8;
+const LOAD_HALF: usize = 8;
 
 /// By route: 1, 2, 4, 8, 12 and 16 bytes; 1 and 2 from the upper half.
 const STORES: [[Op; 8]; 5] = [
@@ -179,8 +185,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn store(&mut self, inst: Value) {
-        let (access, value): (Access, _) =
-            (self.function[inst].access(), self.function.arg(inst, 1));
+        let (access, value) = (self.function[inst].access(), self.function.arg(inst, 1));
         let transfer = self.transfer(inst, self.function.ty(value), Direction::Store);
         self.ordered(access, Direction::Store, transfer.pointer.route, |this| {
             this.store_value(value, &transfer)
@@ -247,9 +252,16 @@ impl Selector<'_> {
         }
         // Error correction makes a load overwrite the half that it should keep.
         let keeps_half = self.target.has(Feature::Packed16) && !self.target.has(Feature::Sramecc);
-        if let Some(partner) = self.partner(inst).filter(|_| keeps_half) {
-            let (id, words) = self.load_piece(row[LOAD_HIGH], transfer, piece);
-            return self.join_halves(id, words[0], inst, partner);
+        if let Some(&Partner { other, is_high }) = self.partners.get(&inst).filter(|_| keeps_half) {
+            // Two loads that each keep the other half can be in flight together.
+            let register = self.partner_register(inst);
+            if register.is_some()
+                || !self.is_selected(other) && self.function.op(other) == ir::Op::Load
+            {
+                let (id, words) =
+                    self.load_piece(row[LOAD_HALF + usize::from(is_high)], transfer, piece);
+                return self.define_half(id, words[0], inst, register);
+            }
         }
         let signed = self.sign_extended.contains(&inst);
         let op = row[size_column(piece.bytes) + if signed { SIGNED } else { 0 }];

@@ -102,8 +102,8 @@ struct Selector<'a> {
     flow: flow::State,
     open_loops: Vec<flow::OpenLoop>,
     objects: address::Objects,
-    /// In the current block: the 16-bit value whose register each of these should share.
-    partners: FxHashMap<Value, Value>,
+    /// Of the 16-bit values of the current block that should share a register.
+    partners: FxHashMap<Value, halves::Partner>,
     sign_extended: FxHashSet<Value>,
     /// The results of each instruction that has several.
     tuples: FxHashMap<Value, Vec<word::Words>>,

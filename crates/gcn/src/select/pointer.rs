@@ -94,7 +94,11 @@ impl Selector<'_> {
             {
                 self.wide(Op::V_LSHL_ADD_U64, sources![wide, shift, base])
             }
-            Some(shift) if is_scalar(wide) || !is_word => {
+            Some(shift)
+                if !is_word
+                    || is_scalar(wide)
+                        && (shift == 0 || !self.target.supports(Op::S_MUL_HI_I32)) =>
+            {
                 let offset = self.shift64(ir::Op::Shl, wide, Word::Const(shift));
                 self.add64(base, offset)
             }
