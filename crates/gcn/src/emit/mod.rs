@@ -7,7 +7,7 @@ mod shorten;
 
 use cranelift_entity::EntityRef;
 use wavesmith_ir::{Error, Symbol};
-use wavesmith_isa::{Class, Generation, Implicit, Inst, Op, Operand, Reg, Target};
+use wavesmith_isa::{Class, Feature, Generation, Implicit, Inst, Op, Operand, Reg, Target};
 use wavesmith_machine::{
     self as machine, Accesses, Alias, BlockId, Entry, Instruction, Program, Reference, Relocation,
 };
@@ -102,6 +102,12 @@ impl Emitter<'_> {
             }
             _ => {
                 let mut marks = machine::Marks::empty();
+                let avoids_lds =
+                    placed.inst.op.is(Class::FLAT) && placed.memory.spaces & Memory::LOCAL == 0;
+                marks.set(
+                    machine::Marks::NOT_LDS,
+                    avoids_lds && !self.target.has(Feature::GlobalScratch),
+                );
                 marks.set(machine::Marks::ORDERED, placed.marks.contains(Marks::ORDERED));
                 marks.set(
                     machine::Marks::PINNED,

@@ -188,7 +188,7 @@ fn conflicts(claim: &Claim, access: Access, class: Class, target: Target, author
                 && claim.tag == result_order(class)
                 && target.generation() < Generation::Gfx12
                 && !may_run_as_load
-                && (is_whole || author == Author::User)
+                && (is_whole || author == Author::User || target.generation() == Generation::Gfx11)
         }
         Stream::Lds => {
             class.contains(Class::DS) && !class.contains(Class::GDS) && author == Author::User
