@@ -205,27 +205,36 @@ impl Legalizer<'_> {
         [self.apply(Op::Add, &[quotient, one]), remainder]
     }
 
-    /// Two `f64` estimates, each low by about `2^-48` of itself. The first leaves a quotient
-    /// under `2^18`, and the second is at most one short of that.
+    /// Four `f32` estimates, as `f64` is slow on most processors. Their roundings err by at most
+    /// `2^-21`, so each is low, by less than `2^-19` of itself. The quotients that they leave are
+    /// under `2^45`, `2^26` and `2^7`, and the last estimate is at most one short.
     fn divide_64(&mut self, a: Value, b: Value) -> Division {
-        let float = self.cast(Op::UiToFp, Type::F64, b);
+        let float = self.roughly_as_float(b);
         let inverse = self.reciprocal(float);
-        let inverse = self.with_float(Op::FMul, inverse, 1.0 - 2f64.powi(-48));
-        let estimate = |this: &mut Self, rest: Value, ty: Type| {
-            let float = this.cast(Op::UiToFp, Type::F64, rest);
-            let product = this.apply(Op::FMul, &[float, inverse]);
-            let quotient = this.cast(Op::FpToUi, ty, product);
-            let quotient = this.cast(Op::ZExt, Type::I64, quotient);
-            this.with_remainder(quotient, rest, b)
-        };
-        let [first, rest] = estimate(self, a, Type::I64);
-        let [second, rest] = estimate(self, rest, Type::I32);
+        let inverse = self.with_float(Op::FMul, inverse, 1.0 - 2f64.powi(-20));
+        let mut rest = a;
+        let estimates = [Type::I64, Type::I64, Type::I32, Type::I32].map(|ty| {
+            let float = self.roughly_as_float(rest);
+            let product = self.apply(Op::FMul, &[float, inverse]);
+            let quotient = self.cast(Op::FpToUi, ty, product);
+            let wide = self.cast(Op::ZExt, Type::I64, quotient);
+            [_, rest] = self.with_remainder(wide, rest, b);
+            quotient
+        });
         let is_low = self.icmp(IntPredicate::Uge, rest, b);
-        let less = self.apply(Op::Sub, &[rest, b]);
-        let (second, one) = (self.halves(second)[0], self.cast(Op::ZExt, Type::I32, is_low));
-        let second = self.apply(Op::Add, &[second, one]);
-        let second = self.cast(Op::ZExt, Type::I64, second);
-        [self.apply(Op::Add, &[first, second]), self.select(is_low, less, rest)]
+        let (less, one) = (self.apply(Op::Sub, &[rest, b]), self.cast(Op::ZExt, Type::I32, is_low));
+        let small = self.apply(Op::Add, &estimates[2..]);
+        let small = self.apply(Op::Add, &[small, one]);
+        let (large, small) =
+            (self.apply(Op::Add, &estimates[..2]), self.cast(Op::ZExt, Type::I64, small));
+        [self.apply(Op::Add, &[large, small]), self.select(is_low, less, rest)]
+    }
+
+    /// An `i64` as a `float`, rounded twice.
+    fn roughly_as_float(&mut self, value: Value) -> Value {
+        let [low, high] = self.halves(value).map(|half| self.cast(Op::UiToFp, Type::F32, half));
+        let word = self.float_like(high, 2f64.powi(32));
+        self.apply(Op::FMulAdd, &[high, word, low])
     }
 
     /// Long division in a loop. The quotient's bits enter as the dividend's leave.
