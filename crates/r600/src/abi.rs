@@ -1,0 +1,34 @@
+//! What a kernel and its driver agree on. The local id arrives in T0 and the group id in T1.
+
+/// Constant buffer 0 starts with the group counts, the global sizes and the local sizes.
+pub(crate) const GRID_BYTES: u32 = 36;
+/// The most workgroups along an axis.
+pub(crate) const MAX_GROUPS: u32 = 65535;
+pub(crate) const LDS_BYTES: u32 = 32768;
+
+/// The buffers that a kernel fetches from, by the byte.
+pub(crate) mod buffer {
+    pub const GLOBAL: u32 = 1;
+    pub const TEXT: u32 = 2;
+    pub const ARGUMENTS: u32 = 3;
+}
+
+/// Lays out the arguments. Their alignment counts from the end of the grid's sizes.
+#[derive(Default)]
+pub(crate) struct Arguments {
+    used: u32,
+}
+
+impl Arguments {
+    /// The offset of the next argument in constant buffer 0.
+    pub fn place(&mut self, size: u32, align: u32) -> u32 {
+        let offset = self.used.next_multiple_of(align.max(1));
+        self.used = offset.saturating_add(size).min(1 << 30);
+        GRID_BYTES + offset
+    }
+
+    /// The offset of the number of dimensions, which the three global offsets follow.
+    pub fn implicit(&self) -> u32 {
+        GRID_BYTES + self.used.next_multiple_of(4)
+    }
+}
