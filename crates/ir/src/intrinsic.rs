@@ -213,6 +213,29 @@ intrinsics! {
     MixedDot8 "amdgcn.sudot8" 6 None Follow,
     /// Any MFMA or WMMA: `imm` holds its [`MatrixOp`], and the argument count is the least.
     Matrix "amdgcn.matrix" 3 Convergent Differ,
+
+    // The R600 family. A texture operation ends in three texel offsets, the resource, the sampler,
+    // and whether each of the four coordinates is normalised.
+    Sample "r600.tex" 10 ReadsConvergent Differ,
+    SampleCompare "r600.texc" 10 ReadsConvergent Differ,
+    SampleLevel "r600.txl" 10 Reads Differ,
+    SampleLevelCompare "r600.txlc" 10 Reads Differ,
+    SampleBias "r600.txb" 10 ReadsConvergent Differ,
+    SampleBiasCompare "r600.txbc" 10 ReadsConvergent Differ,
+    /// Not one of LLVM's. The coordinates are followed by their gradients across and down.
+    SampleGradients "r600.txd" 12 Reads Differ,
+    SampleGradientsCompare "r600.txdc" 12 Reads Differ,
+    TexelLoad "r600.txf" 10 Reads Differ,
+    TextureSize "r600.txq" 10 Reads Differ,
+    DerivativeX "r600.ddx" 10 Convergent Differ,
+    DerivativeY "r600.ddy" 10 Convergent Differ,
+    Dot4 "r600.dot4" 2 None Follow,
+    Cube "r600.cube" 1 None Follow,
+    RsqClamped "r600.recipsqrt.clamped" 1 None Follow,
+    Kill "r600.kill" 1 Ordered Agree,
+    Export "r600.store.swizzle" 3 Ordered Agree,
+    StreamOutput "r600.store.stream.output" 4 Ordered Agree,
+    ImageStore "r600.rat.store.typed" 3 Ordered Agree,
 }
 
 const BUFFER_ATOMICS: [(&str, AtomicOp); 15] = [

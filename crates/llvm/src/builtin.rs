@@ -59,7 +59,7 @@ impl Builtin {
         let target = || Intrinsic::parse(name).map(|(intrinsic, imm)| Self::Target(intrinsic, imm));
         match name.split_once('.') {
             Some(("amdgcn", rest)) => target().or_else(|| longest_stem(rest, retired)),
-            Some(("r600", rest)) => longest_stem(rest, r600),
+            Some(("r600", rest)) => longest_stem(rest, r600).or_else(target),
             Some(("dbg", _)) => Some(Self::Ignored),
             _ => longest_stem(name, generic).or_else(target),
         }

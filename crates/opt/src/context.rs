@@ -11,6 +11,8 @@ pub struct Tuning {
     pub wave_size: u32,
     /// The vector registers that a thread can use before occupancy falls.
     pub registers: u32,
+    /// What a divergent branch costs, in instructions. Cheaper arms run both, and become selects.
+    pub branch_cost: u32,
     /// The immediate offsets of memory instructions, in bytes. Each range includes 0.
     pub global_offsets: RangeInclusive<i64>,
     pub flat_offsets: RangeInclusive<i64>,
@@ -35,6 +37,7 @@ impl Default for Tuning {
         Self {
             wave_size: 32,
             registers: 96,
+            branch_cost: 10,
             global_offsets: -4096..=4095,
             flat_offsets: 0..=4095,
             scalar_offsets: 0..=0xf_ffff,

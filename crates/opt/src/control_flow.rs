@@ -6,13 +6,11 @@ use wavesmith_ir::{Block, Builder, Edge, Effect, Function, Op, Value};
 
 use crate::cost::cost;
 
-/// What both arms and their selects may cost: about as much as a divergent branch round them.
-const MAX_SPECULATED_COST: u32 = 10;
 /// Each sweep flattens one more level of nested branches.
 const MAX_SWEEPS: usize = 4;
 
 /// Says whether it made selects, which may fold further.
-pub(crate) fn simplify_control_flow(function: &mut Function) -> bool {
+pub(crate) fn simplify_control_flow(function: &mut Function, branch_cost: u32) -> bool {
     if function.blocks.len() == 1 {
         return false;
     }
@@ -23,7 +21,7 @@ pub(crate) fn simplify_control_flow(function: &mut Function) -> bool {
         for &block in &order {
             loop {
                 any_replaced |= absorb_successors(function, block);
-                if !convert_branch(function, block) {
+                if !convert_branch(function, block, branch_cost) {
                     break;
                 }
                 converted = true;
@@ -87,13 +85,13 @@ pub(crate) fn arms(function: &Function, block: Block) -> Option<[Arm; 2]> {
     (arms[0].exit.block == arms[1].exit.block && arms[0].exit.block != block).then_some(arms)
 }
 
-fn convert_branch(function: &mut Function, block: Block) -> bool {
+fn convert_branch(function: &mut Function, block: Block, branch_cost: u32) -> bool {
     let Some(arms) = arms(function, block) else { return false };
     let mut total = 0;
     for body in arms.iter().filter_map(|arm| arm.body) {
         for &inst in function.blocks[body].insts.iter().rev().skip(1) {
             total += cost(function, inst);
-            if function[inst].effect() != Effect::None || total > MAX_SPECULATED_COST {
+            if function[inst].effect() != Effect::None || total > branch_cost {
                 return false;
             }
         }
@@ -104,10 +102,10 @@ fn convert_branch(function: &mut Function, block: Block) -> bool {
     };
     let phis = function.phis(arms[0].exit.block).iter();
     total += phis.filter(|&&phi| differs(phi)).map(|&phi| function.ty(phi).dwords()).sum::<u32>();
-    if total <= MAX_SPECULATED_COST {
+    if total <= branch_cost {
         flatten(function, block, arms);
     }
-    total <= MAX_SPECULATED_COST
+    total <= branch_cost
 }
 
 /// Runs both arms in `block`, which then jumps to the join with selects for its phis.

@@ -90,7 +90,7 @@ fn promote(function: &mut Function, context: &mut Context, indexed: Indexed) -> 
 /// Leaves the blocks compacted.
 fn clean_up(function: &mut Function, context: &mut Context, stage: Stage) {
     run!(context, "simplify", simplify(function, context, stage));
-    run!(context, "control-flow", simplify_control_flow(function));
+    run!(context, "control-flow", simplify_control_flow(function, context.tuning.branch_cost));
     compact_blocks(function);
 }
 

@@ -2,8 +2,6 @@
 
 /// Constant buffer 0 starts with the group counts, the global sizes and the local sizes.
 pub(crate) const GRID_BYTES: u32 = 36;
-/// The most workgroups along an axis.
-pub(crate) const MAX_GROUPS: u32 = 65535;
 pub(crate) const LDS_BYTES: u32 = 32768;
 
 /// The buffers that a kernel fetches from, by the byte.

@@ -5,13 +5,15 @@
 
 mod abi;
 mod check;
+mod compile;
 mod isa;
 mod object;
 mod processor;
 mod run;
 
-pub use check::Finding;
 pub use crate::object::{Function, Object, Stage, Statistics};
+pub use check::Finding;
+pub use compile::{Options, compile};
 pub use processor::{Generation, PROCESSORS, Processor};
 pub use run::RunError;
 

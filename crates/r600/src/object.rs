@@ -68,12 +68,16 @@ pub struct Statistics {
 
 impl Function {
     pub fn statistics(&self) -> Statistics {
-        let mut total = Statistics { control_instructions: self.program.control.len(), ..Statistics::default() };
+        let mut total = Statistics {
+            control_instructions: self.program.control.len(),
+            ..Statistics::default()
+        };
         for inst in &self.program.control {
             if let Control::Alu(_, groups) = inst {
                 total.alu_clauses += 1;
                 total.groups += groups.len();
-                total.alu_instructions += groups.iter().map(|group| group.insts.len()).sum::<usize>();
+                total.alu_instructions +=
+                    groups.iter().map(|group| group.insts.len()).sum::<usize>();
             } else if let Control::Fetch(_, fetches) = inst {
                 total.fetch_clauses += 1;
                 total.fetches += fetches.len();
@@ -84,7 +88,12 @@ impl Function {
 
     fn settings(&self, generation: Generation) -> Vec<u32> {
         let resources = self.stage.resource_register(generation);
-        let mut words = vec![resources, self.registers | self.stack_size << 8, SHADER_CONTROL, u32::from(self.kills) * KILL_ENABLE];
+        let mut words = vec![
+            resources,
+            self.registers | self.stack_size << 8,
+            SHADER_CONTROL,
+            u32::from(self.kills) * KILL_ENABLE,
+        ];
         if self.stage == Stage::Kernel {
             words.extend([LDS_ALLOCATION, self.lds_bytes.div_ceil(4)]);
         }
@@ -115,37 +124,61 @@ impl Object {
     /// The processor of an object of this family; `None` for any other file.
     pub fn processor_of(bytes: &[u8]) -> Option<&'static Processor> {
         let header = FileHeader32::<LittleEndian>::parse(bytes).ok()?;
-        let flags = (header.e_machine(LittleEndian) == elf::EM_AMDGPU).then(|| header.e_flags(LittleEndian))?;
+        let flags = (header.e_machine(LittleEndian) == elf::EM_AMDGPU)
+            .then(|| header.e_flags(LittleEndian))?;
         PROCESSORS.iter().find(|processor| processor.elf_flags == flags)
     }
 
     pub fn read(bytes: &[u8]) -> Result<Self, Error> {
-        let processor = Self::processor_of(bytes).ok_or_else(|| Error::new("this is no object of the R600 family"))?;
+        let processor = Self::processor_of(bytes)
+            .ok_or_else(|| Error::new("this is no object of the R600 family"))?;
         let damaged = |error: object::Error| Error::new(format!("the object is damaged: {error}"));
-        let sections = FileHeader32::<LittleEndian>::parse(bytes).and_then(|header| header.sections(LittleEndian, bytes)).map_err(damaged)?;
-        let contents = |name| sections.section_by_name(LittleEndian, name).map_or(Ok(&[][..]), |(_, section)| section.data(LittleEndian, bytes));
-        let (text, config) = (contents(b".text").map_err(damaged)?, contents(CONFIG).map_err(damaged)?);
+        let sections = FileHeader32::<LittleEndian>::parse(bytes)
+            .and_then(|header| header.sections(LittleEndian, bytes))
+            .map_err(damaged)?;
+        let contents = |name| {
+            sections
+                .section_by_name(LittleEndian, name)
+                .map_or(Ok(&[][..]), |(_, section)| section.data(LittleEndian, bytes))
+        };
+        let (text, config) =
+            (contents(b".text").map_err(damaged)?, contents(CONFIG).map_err(damaged)?);
         let symbols = sections.symbols(LittleEndian, bytes, elf::SHT_SYMTAB).map_err(damaged)?;
         let (mut code, mut data) = (Vec::new(), Vec::new());
         for symbol in symbols.iter().filter(|symbol| symbol.is_definition(LittleEndian)) {
-            let name = String::from_utf8_lossy(symbols.symbol_name(LittleEndian, symbol).map_err(damaged)?).into_owned();
-            let (offset, size) = (symbol.st_value(LittleEndian) as usize, symbol.st_size(LittleEndian) as usize);
-            let section = sections.section(object::SectionIndex(symbol.st_shndx(LittleEndian).into())).map_err(damaged)?;
+            let name = String::from_utf8_lossy(
+                symbols.symbol_name(LittleEndian, symbol).map_err(damaged)?,
+            )
+            .into_owned();
+            let (offset, size) =
+                (symbol.st_value(LittleEndian) as usize, symbol.st_size(LittleEndian) as usize);
+            let section = sections
+                .section(object::SectionIndex(symbol.st_shndx(LittleEndian).into()))
+                .map_err(damaged)?;
             if sections.section_name(LittleEndian, section) != Ok(b".text") {
                 continue;
             }
             if offset + size > text.len() {
                 return Err(Error::new(format!("`{name}` lies outside `.text`")));
             }
-            (if symbol.st_type() == elf::STT_FUNC { &mut code } else { &mut data }).push(Datum { name, offset, size });
+            (if symbol.st_type() == elf::STT_FUNC { &mut code } else { &mut data }).push(Datum {
+                name,
+                offset,
+                size,
+            });
         }
         code.sort_by_key(|function| function.offset);
         data.sort_by_key(|datum| datum.offset);
-        let words: Vec<u32> = config.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
-        let mut records = words.as_chunks::<2>().0.chunk_by(|_, next| matches!(next[0], SHADER_CONTROL | LDS_ALLOCATION));
+        let words: Vec<u32> =
+            config.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
+        let mut records = words
+            .as_chunks::<2>()
+            .0
+            .chunk_by(|_, next| matches!(next[0], SHADER_CONTROL | LDS_ALLOCATION));
         let read_function = |symbol: Datum| {
             let name = symbol.name.clone();
-            read_function(symbol, text, records.next(), processor.generation).map_err(|cause| Error::new(format!("in `{name}`: {cause}")))
+            read_function(symbol, text, records.next(), processor.generation)
+                .map_err(|cause| Error::new(format!("in `{name}`: {cause}")))
         };
         let functions = code.into_iter().map(read_function).collect::<Result<_, _>>()?;
         Ok(Self { processor, functions, data, text: text.to_vec(), relocations: Vec::new() })
@@ -160,9 +193,22 @@ impl Object {
 
     pub fn to_elf(&self) -> Vec<u8> {
         let generation = self.processor.generation;
-        let config: Vec<u8> = self.functions.iter().flat_map(|function| function.settings(generation)).flat_map(u32::to_le_bytes).collect();
-        let data = self.data.iter().map(|datum| (&datum.name, elf::STT_OBJECT, datum.offset, datum.size));
-        let code = self.functions.iter().map(|function| (&function.name, elf::STB_GLOBAL << 4 | elf::STT_FUNC, function.offset, 8 * function.program.size()));
+        let config: Vec<u8> = self
+            .functions
+            .iter()
+            .flat_map(|function| function.settings(generation))
+            .flat_map(u32::to_le_bytes)
+            .collect();
+        let data =
+            self.data.iter().map(|datum| (&datum.name, elf::STT_OBJECT, datum.offset, datum.size));
+        let code = self.functions.iter().map(|function| {
+            (
+                &function.name,
+                elf::STB_GLOBAL << 4 | elf::STT_FUNC,
+                function.offset,
+                8 * function.program.size(),
+            )
+        });
         let mut bytes = Vec::new();
         let mut writer = write::Writer::new(Endianness::Little, false, &mut bytes);
         writer.reserve_file_header();
@@ -183,12 +229,15 @@ impl Object {
             st_size: size as u64,
         };
         let mut symbols = vec![symbol(None, elf::STT_SECTION, 0, 0)];
-        symbols.extend(data.chain(code).map(|(name, info, offset, size)| symbol(Some(writer.add_string(name.as_bytes())), info, offset, size)));
+        symbols.extend(data.chain(code).map(|(name, info, offset, size)| {
+            symbol(Some(writer.add_string(name.as_bytes())), info, offset, size)
+        }));
         symbols.iter().for_each(|_| _ = writer.reserve_symbol_index(Some(text)));
         let symbol_table = writer.reserve_symtab_section_index();
         writer.reserve_strtab_section_index();
         writer.reserve_shstrtab_section_index();
-        let parts = [(&self.text, FUNCTION_ALIGN, elf::SHF_ALLOC | elf::SHF_EXECINSTR), (&config, 1, 0)];
+        let parts =
+            [(&self.text, FUNCTION_ALIGN, elf::SHF_ALLOC | elf::SHF_EXECINSTR), (&config, 1, 0)];
         let offsets = parts.map(|(contents, align, _)| writer.reserve(contents.len(), align));
         writer.reserve_symtab();
         writer.reserve_strtab();
@@ -197,7 +246,8 @@ impl Object {
         writer.reserve_section_headers();
 
         let (e_type, e_machine, e_flags) = (elf::ET_REL, elf::EM_AMDGPU, self.processor.elf_flags);
-        let header = write::FileHeader { os_abi: 0, abi_version: 0, e_type, e_machine, e_entry: 0, e_flags };
+        let header =
+            write::FileHeader { os_abi: 0, abi_version: 0, e_type, e_machine, e_entry: 0, e_flags };
         writer.write_file_header(&header).expect("a vector has room");
         for ((contents, ..), offset) in parts.iter().zip(offsets) {
             writer.pad_until(offset);
@@ -208,7 +258,15 @@ impl Object {
         writer.write_strtab();
         writer.write_align_relocation();
         for &offset in &self.relocations {
-            writer.write_relocation(false, &write::Rel { r_offset: offset as u64, r_sym: 1, r_type: R_AMDGPU_ABS32, r_addend: 0 });
+            writer.write_relocation(
+                false,
+                &write::Rel {
+                    r_offset: offset as u64,
+                    r_sym: 1,
+                    r_type: R_AMDGPU_ABS32,
+                    r_addend: 0,
+                },
+            );
         }
         writer.write_shstrtab();
         writer.write_null_section_header();
@@ -227,7 +285,14 @@ impl Object {
             });
         }
         if has_relocations {
-            writer.write_relocation_section_header(names[2], text, symbol_table, relocations, self.relocations.len(), false);
+            writer.write_relocation_section_header(
+                names[2],
+                text,
+                symbol_table,
+                relocations,
+                self.relocations.len(),
+                false,
+            );
         }
         writer.write_symtab_section_header(2 + self.data.len() as u32);
         writer.write_strtab_section_header();
@@ -236,14 +301,23 @@ impl Object {
     }
 }
 
-fn read_function(symbol: Datum, text: &[u8], record: Option<&[[u32; 2]]>, generation: Generation) -> Result<Function, String> {
+fn read_function(
+    symbol: Datum,
+    text: &[u8],
+    record: Option<&[[u32; 2]]>,
+    generation: Generation,
+) -> Result<Function, String> {
     let record = record.ok_or("`.AMDGPU.config` has no settings for it")?;
     let [register, resources] = record[0];
-    let stage = [Stage::Vertex, Stage::Pixel, Stage::Kernel].into_iter().find(|stage| stage.resource_register(generation) == register);
-    let setting = |register| record.iter().find(|pair| pair[0] == register).map_or(0, |pair| pair[1]);
+    let stage = [Stage::Vertex, Stage::Pixel, Stage::Kernel]
+        .into_iter()
+        .find(|stage| stage.resource_register(generation) == register);
+    let setting =
+        |register| record.iter().find(|pair| pair[0] == register).map_or(0, |pair| pair[1]);
     Ok(Function {
         name: symbol.name,
-        stage: stage.ok_or_else(|| format!("`.AMDGPU.config` sets the unknown register {register:#x}"))?,
+        stage: stage
+            .ok_or_else(|| format!("`.AMDGPU.config` sets the unknown register {register:#x}"))?,
         registers: resources & 0xff,
         stack_size: resources >> 8 & 0xff,
         lds_bytes: setting(LDS_ALLOCATION).saturating_mul(4),
@@ -265,8 +339,14 @@ impl fmt::Display for Object {
         for (index, function) in self.functions.iter().enumerate() {
             let name = label(&function.name);
             writeln!(f, "\t.section\t.AMDGPU.config,\"\",@progbits")?;
-            function.settings(generation).iter().try_for_each(|word| writeln!(f, "\t.long\t{word}"))?;
-            writeln!(f, "\t.text\n\t.globl\t{name}\n\t.p2align\t8\n\t.type\t{name},@function\n{name}:")?;
+            function
+                .settings(generation)
+                .iter()
+                .try_for_each(|word| writeln!(f, "\t.long\t{word}"))?;
+            writeln!(
+                f,
+                "\t.text\n\t.globl\t{name}\n\t.p2align\t8\n\t.type\t{name},@function\n{name}:"
+            )?;
             function.program.list(f, generation)?;
             writeln!(f, ".Lfunc_end{index}:\n\t.size\t{name}, .Lfunc_end{index}-{name}")?;
         }
@@ -274,7 +354,11 @@ impl fmt::Display for Object {
             let name = label(&datum.name);
             writeln!(f, "\t.type\t{name},@object\n\t.org\t{}\n{name}:", datum.offset)?;
             for line in self.text[datum.offset..][..datum.size].chunks(16) {
-                writeln!(f, "\t.byte\t{}", line.iter().map(u8::to_string).collect::<Vec<_>>().join(", "))?;
+                writeln!(
+                    f,
+                    "\t.byte\t{}",
+                    line.iter().map(u8::to_string).collect::<Vec<_>>().join(", ")
+                )?;
             }
             writeln!(f, "\t.size\t{name}, {}", datum.size)?;
         }

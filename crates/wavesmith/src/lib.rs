@@ -5,6 +5,6 @@ mod compile;
 mod error;
 
 pub use compile::{
-    Effort, FileType, Optimization, Options, Output, Source, compile, compile_sources,
+    Effort, FileType, Optimization, Options, Output, Scheduler, Source, compile, compile_sources,
 };
 pub use error::{Error, Result};

@@ -7,6 +7,7 @@
 //! | `v`, `t` | `void`, a tuple |
 //! | `b`, `s`, `i`, `l`, `n` | `i1`, `i16`, `i32`, `i64`, any integer |
 //! | `f`, `w`, `x` | `float`, any type of 32 bits, any type |
+//! | `q` | four lanes of 32 bits |
 //! | `m` | a lane mask: `i32` or `i64` |
 //! | `p`, `3` | any pointer, a pointer to LDS |
 //! | `r` | a buffer resource |
@@ -47,6 +48,17 @@ const fn signature(intrinsic: Intrinsic) -> &'static str {
         SendMessage | SetRegister => "v:Ii",
         GetRegister => "i:I",
         SchedGroupBarrier => "v:III",
+
+        Sample | SampleCompare | SampleLevel | SampleLevelCompare | SampleBias
+        | SampleBiasCompare | TexelLoad | TextureSize | DerivativeX | DerivativeY => "q:qIIIIIIIII",
+        SampleGradients | SampleGradientsCompare => "q:qqqIIIIIIIII",
+        Dot4 => "f:qq",
+        Cube => "q:q",
+        RsqClamped => "F:F",
+        Kill => "v:f",
+        Export => "v:qII",
+        StreamOutput => "v:qIII",
+        ImageStore => "v:qqI",
 
         MakeBufferResource => "p:psni",
         BufferLoad => "x:riiI",
@@ -143,6 +155,7 @@ fn fits(letter: u8, ty: Type, shared: &mut Option<Type>) -> bool {
         b'n' => is_integer(ty),
         b'f' => ty == Type::F32,
         b'w' => ty.bits() == 32,
+        b'q' => ty.element_bits() == 32 && ty.lanes() == 4,
         b'p' => is_pointer(ty),
         b'3' => ty == Type::ptr(AddressSpace::LOCAL),
         b'r' => ty == Type::ptr(AddressSpace::BUFFER_RESOURCE) || ty == Type::I32.with_lanes(4),

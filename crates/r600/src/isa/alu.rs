@@ -32,11 +32,20 @@ impl Source {
 
     fn decode(bits: u32, absolute: u32) -> Self {
         let (select, channel) = (bits as u16 & 0x1ff, (bits >> 10 & 3) as u8);
-        Self { select, channel, negate: bits >> 12 != 0, absolute: absolute != 0, relative: bits >> 9 & 1 != 0 }
+        Self {
+            select,
+            channel,
+            negate: bits >> 12 != 0,
+            absolute: absolute != 0,
+            relative: bits >> 9 & 1 != 0,
+        }
     }
 
     fn encode(self) -> u32 {
-        u32::from(self.select) | u32::from(self.relative) << 9 | u32::from(self.channel) << 10 | u32::from(self.negate) << 12
+        u32::from(self.select)
+            | u32::from(self.relative) << 9
+            | u32::from(self.channel) << 10
+            | u32::from(self.negate) << 12
     }
 }
 
@@ -128,7 +137,8 @@ impl Alu {
             code => (Form::ThreeSources, code),
         };
         if form != Form::TwoSources {
-            two = TwoSources { writes: (form == Form::ThreeSources).into(), ..TwoSources::default() };
+            two =
+                TwoSources { writes: (form == Form::ThreeSources).into(), ..TwoSources::default() };
         }
         let third = if form == Form::TwoSources { 0 } else { three.third };
         let inst = Self {
@@ -153,7 +163,8 @@ impl Alu {
     }
 
     pub fn encode(&self, last: bool, generation: Generation) -> u64 {
-        let (form, code) = (self.op.form(), self.op.code(generation).expect("selected for this processor"));
+        let (form, code) =
+            (self.op.form(), self.op.code(generation).expect("selected for this processor"));
         let common = Common {
             first: self.sources[0].encode(),
             second: self.sources[1].encode(),
@@ -172,7 +183,8 @@ impl Alu {
                 updates_mask: self.updates_mask.into(),
                 updates_predicate: self.updates_predicate.into(),
                 writes: self.writes.into(),
-                scale_and_code: (code << 2 | u32::from(self.scale)) << u32::from(generation == Generation::R600),
+                scale_and_code: (code << 2 | u32::from(self.scale))
+                    << u32::from(generation == Generation::R600),
             }
             .encode(),
             Form::ThreeSources => ThreeSources { third: self.sources[2].encode(), code }.encode(),

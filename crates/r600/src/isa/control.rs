@@ -91,7 +91,10 @@ bit_fields! {
 impl AluCall {
     /// The bank, first line and number of lines of each window.
     pub fn windows(&self) -> [(u32, u32, u32); 2] {
-        [(self.first_bank, self.first_line, self.first_lines), (self.second_bank, self.second_line, self.second_lines)]
+        [
+            (self.first_bank, self.first_line, self.first_lines),
+            (self.second_bank, self.second_line, self.second_lines),
+        ]
     }
 }
 
@@ -175,12 +178,21 @@ impl Control {
         if generation < Generation::Evergreen {
             let old = (word >> 55 & 0x7f) as u32;
             let op = RENUMBERED.iter().find(|row| row.0 == old).map_or(old, |row| row.1);
-            word = word & !(OP_BITS | OLD_COUNT_BIT) | u64::from(op) << 54 | if word & OLD_COUNT_BIT != 0 { COUNT_BIT } else { 0 };
+            word = word & !(OP_BITS | OLD_COUNT_BIT)
+                | u64::from(op) << 54
+                | if word & OLD_COUNT_BIT != 0 { COUNT_BIT } else { 0 };
         }
         let (word, flow) = (word.into(), Flow::decode(word.into()));
         Some(match flow.op {
             TEX | VTX => Self::Fetch(flow, Vec::new()),
-            NOP | LOOP_END | LOOP_START | LOOP_CONTINUE..=PUSH | ELSE | POP | CALL_FETCH_SHADER | END => Self::Flow(flow),
+            NOP
+            | LOOP_END
+            | LOOP_START
+            | LOOP_CONTINUE..=PUSH
+            | ELSE
+            | POP
+            | CALL_FETCH_SHADER
+            | END => Self::Flow(flow),
             STREAM..=0x43 => Self::Stream(Stream::decode(word)),
             EXPORT | EXPORT_DONE => Self::Export(Export::decode(word)),
             RAT | RAT_CACHELESS => Self::Rat(Rat::decode(word)),
@@ -207,12 +219,23 @@ impl Control {
         word
     }
 
+    /// The address and length, in words, of the clause that it calls.
+    pub fn clause(&self) -> Option<(usize, usize)> {
+        match self {
+            Self::Alu(call, _) => Some((call.address as usize, call.count as usize + 1)),
+            Self::Fetch(call, _) => Some((call.address as usize, 2 * call.count as usize + 2)),
+            _ => None,
+        }
+    }
+
     /// Whether the program ends after it.
     pub fn ends(&self) -> bool {
         match self {
             Self::Alu(..) => false,
             Self::Fetch(flow, _) | Self::Flow(flow) => flow.ends != 0 || flow.op == flow::END,
-            Self::Export(Export { ends, .. }) | Self::Stream(Stream { ends, .. }) | Self::Rat(Rat { ends, .. }) => *ends != 0,
+            Self::Export(Export { ends, .. })
+            | Self::Stream(Stream { ends, .. })
+            | Self::Rat(Rat { ends, .. }) => *ends != 0,
         }
     }
 }

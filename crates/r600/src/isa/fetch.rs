@@ -121,9 +121,13 @@ impl Fetch {
     pub fn reads(&self) -> (u32, u32) {
         match self {
             Self::Vertex(vertex) => (vertex.source, 1 << vertex.source_channel),
-            Self::Texture(texture) => {
-                (texture.source, selectors(texture.source_selectors).iter().fold(0, |mask, channel| mask | 1 << channel) & 15)
-            }
+            Self::Texture(texture) => (
+                texture.source,
+                selectors(texture.source_selectors)
+                    .iter()
+                    .fold(0, |mask, channel| mask | 1 << channel)
+                    & 15,
+            ),
         }
     }
 

@@ -12,7 +12,8 @@ use crate::Generation;
 pub(crate) const TRANS: usize = 4;
 
 /// The cycle of each source, by swizzle.
-const VECTOR_CYCLES: [[u8; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 2, 0], [1, 0, 2], [2, 0, 1], [2, 1, 0]];
+const VECTOR_CYCLES: [[u8; 3]; 6] =
+    [[0, 1, 2], [0, 2, 1], [1, 2, 0], [1, 0, 2], [2, 0, 1], [2, 1, 0]];
 const TRANS_CYCLES: [[u8; 3]; 4] = [[2, 1, 0], [1, 2, 2], [2, 1, 2], [2, 2, 1]];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -56,9 +57,10 @@ pub(crate) enum Read {
 impl Read {
     pub fn of(source: Source) -> Self {
         match source.select {
-            ..Source::WINDOWS => {
-                Self::Register { name: u32::from(source.select) | u32::from(source.relative) << 7, channel: source.channel }
-            }
+            ..Source::WINDOWS => Self::Register {
+                name: u32::from(source.select) | u32::from(source.relative) << 7,
+                channel: source.channel,
+            },
             Source::PREVIOUS_VECTOR | Source::PREVIOUS_SCALAR => Self::Forwarded,
             Source::QUEUE => Self::Nothing,
             _ => Self::Constant,
@@ -71,14 +73,18 @@ type Ports = [[u32; 4]; 3];
 const IDLE: u32 = u32::MAX;
 
 fn reserve(ports: &mut Ports, reads: &[Read; 3], is_trans: bool, swizzle: usize) -> bool {
-    let Some(cycles) = (if is_trans { &TRANS_CYCLES[..] } else { &VECTOR_CYCLES }).get(swizzle) else {
+    let Some(cycles) = (if is_trans { &TRANS_CYCLES[..] } else { &VECTOR_CYCLES }).get(swizzle)
+    else {
         return false;
     };
     // The fifth slot reads its constants in the first cycles, and nothing else in those.
-    let constants = if is_trans { reads.iter().filter(|&&read| read == Read::Constant).count() } else { 0 };
+    let constants =
+        if is_trans { reads.iter().filter(|&&read| read == Read::Constant).count() } else { 0 };
     for (index, (&read, &cycle)) in reads.iter().zip(cycles).enumerate() {
         match read {
-            Read::Register { .. } | Read::Forwarded if usize::from(cycle) < constants => return false,
+            Read::Register { .. } | Read::Forwarded if usize::from(cycle) < constants => {
+                return false;
+            }
             Read::Register { .. } if !is_trans && index == 1 && read == reads[0] => {}
             Read::Register { name, channel } => {
                 let port = &mut ports[usize::from(cycle)][usize::from(channel)];
@@ -106,7 +112,8 @@ pub(crate) fn find_swizzles(reads: &[[Read; 3]; 5]) -> Option<[u8; 5]> {
         let mut tried = SmallVec::<[Ports; 6]>::new();
         (0..if slot == TRANS { 4 } else { 6 }).any(|swizzle| {
             let mut after = ports;
-            if !reserve(&mut after, &reads[slot], slot == TRANS, swizzle) || tried.contains(&after) {
+            if !reserve(&mut after, &reads[slot], slot == TRANS, swizzle) || tried.contains(&after)
+            {
                 return false;
             }
             tried.push(after);
@@ -118,7 +125,9 @@ pub(crate) fn find_swizzles(reads: &[[Read; 3]; 5]) -> Option<[u8; 5]> {
     let mut seen = [[IDLE; 3]; 4];
     for read in reads.as_flattened() {
         if let Read::Register { name, channel } = *read {
-            *seen[usize::from(channel)].iter_mut().find(|port| **port == name || **port == IDLE)? = name;
+            *seen[usize::from(channel)]
+                .iter_mut()
+                .find(|port| **port == name || **port == IDLE)? = name;
         }
     }
     let mut found = [0; 5];

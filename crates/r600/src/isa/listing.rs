@@ -2,7 +2,10 @@
 
 use std::fmt::{Display, Formatter, Result, from_fn};
 
-use super::{Alu, AluCall, Control, Fetch, Flow, Group, Opcode, Program, Rat, Source, flow, format, rat, selectors, texture};
+use super::{
+    Alu, AluCall, Control, Fetch, Flow, Group, Opcode, Program, Rat, Source, flow, format, rat,
+    selectors, texture,
+};
 use crate::Generation;
 
 const CHANNELS: [char; 8] = ['X', 'Y', 'Z', 'W', '0', '1', '?', '_'];
@@ -27,14 +30,14 @@ impl Program {
             match inst {
                 Control::Alu(call, _) => write!(f, "{call}")?,
                 Control::Fetch(call, _) | Control::Flow(call) => write!(f, "{call}")?,
-                Control::Export(export) => write!(f, "EXPORT T{}.{}", export.register, swizzle(export.selectors))?,
+                Control::Export(export) => {
+                    write!(f, "EXPORT T{}.{}", export.register, swizzle(export.selectors))?
+                }
                 Control::Stream(stream) => write!(f, "EXPORT T{}", stream.register)?,
                 Control::Rat(rat) => list_rat(f, rat, generation)?,
             }
             writeln!(f)?;
-            if let Control::Alu(AluCall { address, .. }, _) | Control::Fetch(Flow { address, .. }, _) = inst {
-                clauses.push((address, inst));
-            }
+            clauses.extend(inst.clause().map(|(address, _)| (address, inst)));
         }
         clauses.sort_by_key(|clause| clause.0);
         for (address, clause) in clauses {
@@ -52,12 +55,15 @@ impl Program {
 
 impl Display for AluCall {
     fn fmt(&self, f: &mut Formatter) -> Result {
-        let name = ["ALU", "ALU_PUSH_BEFORE", "ALU_POP_AFTER", "ALU_POP2_AFTER"][(self.op - flow::ALU) as usize];
+        let name = ["ALU", "ALU_PUSH_BEFORE", "ALU_POP_AFTER", "ALU_POP2_AFTER"]
+            [(self.op - flow::ALU) as usize];
         write!(f, "{name} {}, @{}", self.count, self.address)?;
         for (index, (bank, line, lines)) in self.windows().into_iter().enumerate() {
             match lines {
                 0 => write!(f, ", KC{index}[]")?,
-                _ => write!(f, ", KC{index}[CB{bank}:{}-{}]", 16 * line, 16 * (line + lines.min(2)))?,
+                _ => {
+                    write!(f, ", KC{index}[CB{bank}:{}-{}]", 16 * line, 16 * (line + lines.min(2)))?
+                }
             }
         }
         Ok(())
@@ -87,22 +93,29 @@ impl Display for Flow {
 
 fn list_rat(f: &mut Formatter, inst: &Rat, generation: Generation) -> Result {
     const ATOMICS: [&str; 13] = [
-        "ADD", "SUB", "RSUB", "MIN_INT", "MIN_UINT", "MAX_INT", "MAX_UINT", "AND", "OR", "XOR", "MSKOR", "INC_UINT", "DEC_UINT",
+        "ADD", "SUB", "RSUB", "MIN_INT", "MIN_UINT", "MAX_INT", "MAX_UINT", "AND", "OR", "XOR",
+        "MSKOR", "INC_UINT", "DEC_UINT",
     ];
     let Rat { register, index, ends, target, .. } = *inst;
     write!(f, "MEM_RAT{} ", when(inst.op == flow::RAT_CACHELESS, "_CACHELESS"))?;
     let channels: String = (0..4u32).filter(|at| inst.mask >> at & 1 != 0).map(channel).collect();
     let name = match inst.operation {
         rat::STORE_TYPED => {
-            let ends = from_fn(|f| if generation == Generation::Cayman { Ok(()) } else { write!(f, ", {ends}") });
+            let ends = from_fn(|f| {
+                if generation == Generation::Cayman { Ok(()) } else { write!(f, ", {ends}") }
+            });
             return write!(f, "STORE_TYPED RAT({target}) T{register}, T{index}{ends}");
         }
         rat::STORE_RAW => return write!(f, "STORE_RAW T{register}.{channels}, T{index}.X, {ends}"),
-        rat::STORE_DWORD => return write!(f, "STORE_DWORD T{register}{}, T{index}.X", when(inst.mask == 1, ".X")),
+        rat::STORE_DWORD => {
+            return write!(f, "STORE_DWORD T{register}{}, T{index}.X", when(inst.mask == 1, ".X"));
+        }
         rat::MASK_OR => return write!(f, "MSKOR T{register}.XW, T{index}.X"),
         rat::EXCHANGE => "XCHG_INT",
         operation if operation % rat::RETURNS == rat::COMPARE_SWAP => "CMPXCHG_INT",
-        operation => ATOMICS.get((operation % rat::RETURNS).wrapping_sub(rat::ADD) as usize).unwrap_or(&"UNKNOWN"),
+        operation => ATOMICS
+            .get((operation % rat::RETURNS).wrapping_sub(rat::ADD) as usize)
+            .unwrap_or(&"UNKNOWN"),
     };
     write!(f, "ATOMIC_{name} T{register}, T{index}.X")
 }
@@ -116,15 +129,22 @@ impl Display for Fetch {
                 if inst.format == format::FOUR_FLOATS {
                     return write!(f, "VTX_READ_eg T{to}, T{from}.{from_channel}, {offset}");
                 }
-                let written = (0..4u32).zip(selectors(inst.selectors)).filter(|(_, selector)| *selector < 4);
+                let written =
+                    (0..4u32).zip(selectors(inst.selectors)).filter(|(_, selector)| *selector < 4);
                 let channels: String = written.map(|(at, _)| channel(at)).collect();
                 let bits = 8 * format::bytes(inst.format).unwrap_or_default();
-                write!(f, "  VTX_READ_{bits} T{to}.{channels}, T{from}.{from_channel}, {offset}, #{}", inst.buffer)
+                write!(
+                    f,
+                    "  VTX_READ_{bits} T{to}.{channels}, T{from}.{from_channel}, {offset}, #{}",
+                    inst.buffer
+                )
             }
             Self::Texture(inst) => {
                 let name = texture::name(inst.op).unwrap_or_default();
                 let (to, from) = (swizzle(inst.selectors), swizzle(inst.source_selectors));
-                let kinds: String = (0..4).map(|at| if inst.normalized >> at & 1 != 0 { 'N' } else { 'U' }).collect();
+                let kinds: String = (0..4)
+                    .map(|at| if inst.normalized >> at & 1 != 0 { 'N' } else { 'U' })
+                    .collect();
                 write!(f, "  TEX_{name} T{}.{to}, T{}.{from} ", inst.destination, inst.source)?;
                 write!(f, "RID:{} SID:{} CT:{kinds}", inst.resource, inst.sampler)
             }
@@ -139,7 +159,9 @@ impl Display for Group {
             list_alu(f, inst, if index + 1 == self.insts.len() { '*' } else { ' ' })?;
             writeln!(f)?;
         }
-        self.literals.chunks(2).try_for_each(|pair| writeln!(f, "\t{}, {}", literal(pair[0]), literal(pair[1])))
+        self.literals
+            .chunks(2)
+            .try_for_each(|pair| writeln!(f, "\t{}, {}", literal(pair[0]), literal(pair[1])))
     }
 }
 
@@ -147,7 +169,10 @@ impl Display for Group {
 fn literal(bits: u32) -> impl Display {
     from_fn(move |f| {
         let number = format!("{:.6e}", f32::from_bits(bits)).to_lowercase();
-        match number.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+        match number
+            .split_once('e')
+            .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+        {
             Some((digits, power)) => write!(f, "{}({digits}e{power:+03})", bits as i32),
             None => write!(f, "{}({})", bits as i32, number.replace("inf", "INF")),
         }
@@ -167,10 +192,14 @@ impl Display for Source {
         write!(f, "{}{bar}", when(self.negate, "-"))?;
         match self.select {
             ..Self::WINDOWS => write!(f, "{}", register(self.select, self.channel, self.relative))?,
-            select @ ..Self::WINDOWS_END => write!(f, "KC{}[{}].{letter}", select / 32 % 2, select % 32)?,
+            select @ ..Self::WINDOWS_END => {
+                write!(f, "KC{}[{}].{letter}", select / 32 % 2, select % 32)?
+            }
             Self::QUEUE => f.write_str("OQAP")?,
             select @ Self::FIRST_INLINE..Self::LITERAL => {
-                f.write_str(["0.0", "1.0", "1", "-1", "0.5"][usize::from(select - Self::FIRST_INLINE)])?;
+                f.write_str(
+                    ["0.0", "1.0", "1", "-1", "0.5"][usize::from(select - Self::FIRST_INLINE)],
+                )?;
             }
             Self::LITERAL => write!(f, "literal.{}", letter.to_ascii_lowercase())?,
             Self::PREVIOUS_VECTOR => write!(f, "PV.{letter}")?,
@@ -182,15 +211,30 @@ impl Display for Source {
 }
 
 fn list_alu(f: &mut Formatter, inst: &Alu, last: char) -> Result {
-    const SWIZZLES: [&str; 8] =
-        ["", "BS:VEC_021/SCL_122", "BS:VEC_120/SCL_212", "BS:VEC_102/SCL_221", "BS:VEC_201", "BS:VEC_210", "BS:6", "BS:7"];
+    const SWIZZLES: [&str; 8] = [
+        "",
+        "BS:VEC_021/SCL_122",
+        "BS:VEC_120/SCL_212",
+        "BS:VEC_102/SCL_221",
+        "BS:VEC_201",
+        "BS:VEC_210",
+        "BS:6",
+        "BS:7",
+    ];
     let (name, swizzle) = (inst.op.name(), SWIZZLES[usize::from(inst.swizzle)]);
     let predicate = ["", "", "Pred_sel_zero", "Pred_sel_one"][usize::from(inst.predicate)];
-    let sources = from_fn(|f| inst.used_sources().iter().try_for_each(|source| write!(f, "{source}, ")));
+    let sources =
+        from_fn(|f| inst.used_sources().iter().try_for_each(|source| write!(f, "{source}, ")));
     match (inst.op.is_lds(), inst.op.sources()) {
         (false, 0) if inst.op == Opcode::Barrier => return f.write_str(name),
         (true, 1) => return write!(f, "{name} {last} OQAP, {} {predicate}", inst.sources[0]),
-        (true, 2) => return write!(f, "{name} {last} {}{sources}{predicate}", when(inst.op.fills_queue(), "OQAP, ")),
+        (true, 2) => {
+            return write!(
+                f,
+                "{name} {last} {}{sources}{predicate}",
+                when(inst.op.fills_queue(), "OQAP, ")
+            );
+        }
         (true, _) => return write!(f, "{name}{last} {sources}{predicate}"),
         _ => write!(f, "{name}{} {last} ", when(inst.clamp, "_SAT"))?,
     }

@@ -26,7 +26,7 @@ const VECTOR: [Unit; 4] = [Unit::Vector; 4];
 const TRANS: [Unit; 4] = [Unit::Trans, Unit::Trans, Unit::Trans, Unit::Three];
 const MULTIPLY: [Unit; 4] = [Unit::Trans, Unit::Trans, Unit::Trans, Unit::Four];
 const CONVERT: [Unit; 4] = [Unit::Trans, Unit::Trans, Unit::Trans, Unit::Vector];
-const TO_INT: [Unit; 4] = [Unit::Trans, Unit::Trans, Unit::Vector, Unit::Vector];
+const TO_INT: [Unit; 4] = [Unit::Trans, Unit::Trans, Unit::Any, Unit::Vector];
 const SHIFT: [Unit; 4] = [Unit::Trans, Unit::Any, Unit::Any, Unit::Vector];
 const REDUCTION: [Unit; 4] = [Unit::Reduction; 4];
 const LDS: [Unit; 4] = [Unit::Lds; 4];
@@ -248,7 +248,16 @@ impl Opcode {
         use Opcode::*;
         matches!(
             self,
-            PredGtUint | PredGeUint | PredE | PredGt | PredGe | PredNe | PredEInt | PredGtInt | PredGeInt | PredNeInt
+            PredGtUint
+                | PredGeUint
+                | PredE
+                | PredGt
+                | PredGe
+                | PredNe
+                | PredEInt
+                | PredGtInt
+                | PredGeInt
+                | PredNeInt
         )
     }
 }

@@ -4,7 +4,9 @@ use super::alu::{compute, update_lds};
 use super::texture::Image;
 use super::wave::{LANES, Step, Wave, lanes_of};
 use super::{FIRST_RESOURCE_ARG, World, buffer};
-use crate::isa::{Export, Fetch, Opcode, Rat, Stream, Texture, Vertex, format, rat, select, selectors, texture};
+use crate::isa::{
+    Export, Fetch, Opcode, Rat, Stream, Texture, Vertex, format, rat, select, selectors, texture,
+};
 use crate::{Generation, Stage};
 
 const ONE: u32 = 1f32.to_bits();
@@ -51,13 +53,17 @@ impl Wave {
         }
         let whole = match inst.buffer {
             number if !is_kernel => world.constant_buffer(number)?,
-            buffer::GLOBAL => world.memory.read(address as u64, size).map_err(|error| error.to_string())?,
+            buffer::GLOBAL => {
+                world.memory.read(address as u64, size).map_err(|error| error.to_string())?
+            }
             buffer::TEXT => world.text,
             buffer::ARGUMENTS => &world.arguments,
             number => return Err(format!("a kernel has no buffer {number}")),
         };
         let start = if is_kernel && inst.buffer == buffer::GLOBAL { 0 } else { address };
-        let bytes = whole.get(start..start + size).ok_or_else(|| format!("a fetch of {size} bytes at {address} is outside buffer {}", inst.buffer))?;
+        let bytes = whole.get(start..start + size).ok_or_else(|| {
+            format!("a fetch of {size} bytes at {address} is outside buffer {}", inst.buffer)
+        })?;
         let mut padded = [0; 16];
         padded[..size].copy_from_slice(bytes);
         Ok(std::array::from_fn(|at| u32::from_le_bytes(padded.as_chunks().0[at])))
@@ -66,7 +72,8 @@ impl Wave {
     fn read_texture(&mut self, inst: &Texture, lane: usize, world: &World) -> Step<[u32; 4]> {
         let coordinates = |lane: usize| {
             let channels = self.channels(inst.source, lane);
-            selectors(inst.source_selectors).map(|selector| swizzled(channels, selector).unwrap_or(0))
+            selectors(inst.source_selectors)
+                .map(|selector| swizzled(channels, selector).unwrap_or(0))
         };
         let here = coordinates(lane);
         // Four neighbouring lanes are two rows of two pixels.
@@ -78,18 +85,29 @@ impl Wave {
             texture::GET_GRADIENTS_H => return Ok(slopes[0].map(f32::to_bits)),
             texture::GET_GRADIENTS_V => return Ok(slopes[1].map(f32::to_bits)),
             texture::SET_GRADIENTS_H | texture::SET_GRADIENTS_V => {
-                let gradient = &mut self.gradients[usize::from(inst.op == texture::SET_GRADIENTS_V)];
+                let gradient =
+                    &mut self.gradients[usize::from(inst.op == texture::SET_GRADIENTS_V)];
                 gradient.iter_mut().zip(here).for_each(|(lanes, bits)| lanes[lane] = bits);
                 return Ok([0; 4]);
             }
             op if op & !texture::COMPARE == texture::SAMPLE_GRADIENTS => {
-                slopes = self.gradients.each_ref().map(|gradient| gradient.each_ref().map(|lanes| f32::from_bits(lanes[lane])));
+                slopes = self
+                    .gradients
+                    .each_ref()
+                    .map(|gradient| gradient.each_ref().map(|lanes| f32::from_bits(lanes[lane])));
             }
             _ if world.function.stage != Stage::Pixel => slopes = [[0.0; 4]; 2],
             _ => {}
         }
-        let image: Option<&Image> = world.images.get(inst.resource as usize).and_then(Option::as_ref);
-        let missing = || format!("argument {} is no texture, for resource {}", FIRST_RESOURCE_ARG + inst.resource as usize, inst.resource);
+        let image: Option<&Image> =
+            world.images.get(inst.resource as usize).and_then(Option::as_ref);
+        let missing = || {
+            format!(
+                "argument {} is no texture, for resource {}",
+                FIRST_RESOURCE_ARG + inst.resource as usize,
+                inst.resource
+            )
+        };
         Ok(image.ok_or_else(missing)?.fetch(inst, here, slopes))
     }
 
@@ -99,12 +117,24 @@ impl Wave {
         }
         let is_store = matches!(inst.operation, rat::STORE_RAW | rat::STORE_DWORD);
         for lane in lanes_of(self.active) {
-            let (data, index) = (self.channels(inst.register, lane), self.channels(inst.index, lane)[0]);
-            for channel in (0..4).filter(|channel| if is_store { inst.mask >> channel & 1 != 0 } else { *channel == 0 }) {
+            let (data, index) =
+                (self.channels(inst.register, lane), self.channels(inst.index, lane)[0]);
+            for channel in
+                (0..4).filter(
+                    |channel| if is_store { inst.mask >> channel & 1 != 0 } else { *channel == 0 },
+                )
+            {
                 let address = 4 * (u64::from(index) + channel as u64);
-                let place = world.memory.write(address, 4).map_err(|error| format!("lane {lane}: {error}"))?;
+                let place = world
+                    .memory
+                    .write(address, 4)
+                    .map_err(|error| format!("lane {lane}: {error}"))?;
                 let old = u32::from_le_bytes(place.as_chunks().0[0]);
-                let new = if is_store { data[channel] } else { update_global(inst.operation, old, data, world.generation)? };
+                let new = if is_store {
+                    data[channel]
+                } else {
+                    update_global(inst.operation, old, data, world.generation)?
+                };
                 place.copy_from_slice(&new.to_le_bytes());
             }
         }
@@ -133,7 +163,11 @@ impl Wave {
     pub(super) fn stream(&self, inst: &Stream, world: &mut World) -> Step {
         for lane in lanes_of(self.active) {
             for channel in (0..4).filter(|channel| inst.mask >> channel & 1 != 0) {
-                world.output(self.first_item + lane, inst.base as usize + channel, self.channels(inst.register, lane)[channel])?;
+                world.output(
+                    self.first_item + lane,
+                    inst.base as usize + channel,
+                    self.channels(inst.register, lane)[channel],
+                )?;
             }
         }
         Ok(())

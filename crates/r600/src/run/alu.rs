@@ -43,14 +43,20 @@ pub(super) fn holds(op: Opcode, a: u32, b: u32) -> bool {
 /// The result of an operation that depends on nothing but its sources.
 pub(crate) fn compute(op: Opcode, [a, b, c]: [u32; 3], generation: Generation) -> u32 {
     // From Evergreen on, a conversion rounds as arithmetic does.
-    let whole = || if generation >= Generation::Evergreen { float(a).round_ties_even() } else { float(a) };
+    let whole =
+        || if generation >= Generation::Evergreen { float(a).round_ties_even() } else { float(a) };
     let low24 = |bits: u32| u64::from(bits & 0xff_ffff);
     match op {
         Mov | SetAddress => a,
-        SetEDx10 | SetGtDx10 | SetGeDx10 | SetNeDx10 | SetEInt | SetGtInt | SetGeInt | SetNeInt | SetGtUint | SetGeUint => {
-            u32::from(holds(op, a, b)).wrapping_neg()
+        SetEDx10 | SetGtDx10 | SetGeDx10 | SetNeDx10 | SetEInt | SetGtInt | SetGeInt | SetNeInt
+        | SetGtUint | SetGeUint => u32::from(holds(op, a, b)).wrapping_neg(),
+        CndE | CndGt | CndGe | CndEInt | CndGtInt | CndGeInt => {
+            if holds(op, a, 0) {
+                b
+            } else {
+                c
+            }
         }
-        CndE | CndGt | CndGe | CndEInt | CndGtInt | CndGeInt => if holds(op, a, 0) { b } else { c },
         AShr => (a as i32).wrapping_shr(b) as u32,
         LShr => a.wrapping_shr(b),
         LShl => a.wrapping_shl(b),
@@ -77,7 +83,9 @@ pub(crate) fn compute(op: Opcode, [a, b, c]: [u32; 3], generation: Generation) -
         MulUint24 => (low24(a) * low24(b)) as u32,
         MulHiUint24 => ((low24(a) * low24(b)) >> 32) as u32,
         MulAddUint24 => (low24(a) * low24(b) + u64::from(c)) as u32,
-        RecipUint => (1u64 << 32).checked_div(a.into()).map_or(u32::MAX, |quotient| quotient.min(u32::MAX.into()) as u32),
+        RecipUint => (1u64 << 32)
+            .checked_div(a.into())
+            .map_or(u32::MAX, |quotient| quotient.min(u32::MAX.into()) as u32),
         BitMask => (1u32.wrapping_shl(a) - 1).wrapping_shl(b),
         FloatToHalf => half::f16::from_f32(float(a)).to_bits().into(),
         CountOnes => a.count_ones(),
@@ -101,8 +109,20 @@ fn compute_float(op: Opcode, bits: [u32; 3], generation: Generation) -> f32 {
         Add => x + y,
         Mul => legacy_product(x, y),
         MulIeee => x * y,
-        Max => if x >= y { x } else { y },
-        Min => if x < y { x } else { y },
+        Max => {
+            if x >= y {
+                x
+            } else {
+                y
+            }
+        }
+        Min => {
+            if x < y {
+                x
+            } else {
+                y
+            }
+        }
         MaxDx10 | MinDx10 if x.is_nan() || y.is_nan() => x.max(y),
         MaxDx10 => std::cmp::max_by(x, y, f32::total_cmp),
         MinDx10 => std::cmp::min_by(x, y, f32::total_cmp),

@@ -6,9 +6,9 @@ pub(crate) mod alu;
 mod texture;
 mod wave;
 
+use wavesmith_emu::Random;
 use wavesmith_emu::launch::{Arg, Launch};
 use wavesmith_emu::memory::{Memory, Region};
-use wavesmith_emu::random::Random;
 
 use self::texture::Image;
 use self::wave::{LANES, State, Step, Wave};
@@ -71,9 +71,16 @@ impl Object {
             random: Random::new(seed),
         };
         world.bind_arguments()?;
-        if function.stage == Stage::Kernel { world.run_kernel()? } else { world.run_shader()? }
+        if function.stage == Stage::Kernel {
+            world.run_kernel()?
+        } else {
+            world.run_shader()?
+        }
         let memory = world.memory;
-        let buffers = launch.args.iter_mut().filter_map(|arg| if let Arg::Buffer(buffer) = arg { Some(buffer) } else { None });
+        let buffers = launch
+            .args
+            .iter_mut()
+            .filter_map(|arg| if let Arg::Buffer(buffer) = arg { Some(buffer) } else { None });
         for (buffer, region) in buffers.zip(memory.regions()) {
             let size = buffer.array.bytes.len();
             buffer.array.bytes.copy_from_slice(&region.bytes[..size]);
@@ -84,11 +91,17 @@ impl Object {
     fn function_for(&self, launch: &Launch) -> Result<&Function, Error> {
         let found = match (&launch.kernel, &self.functions[..]) {
             (None, [only]) => Some(only),
-            (name, functions) => functions.iter().find(|function| Some(&function.name) == name.as_ref()),
+            (name, functions) => {
+                functions.iter().find(|function| Some(&function.name) == name.as_ref())
+            }
         };
         found.ok_or_else(|| {
-            let names: Vec<&str> = self.functions.iter().map(|function| function.name.as_str()).collect();
-            Error::new(format!("the launch must name one of the object's functions: {}", names.join(", ")))
+            let names: Vec<&str> =
+                self.functions.iter().map(|function| function.name.as_str()).collect();
+            Error::new(format!(
+                "the launch must name one of the object's functions: {}",
+                names.join(", ")
+            ))
         })
     }
 }
@@ -97,8 +110,13 @@ impl World<'_> {
     fn bind_arguments(&mut self) -> Result<(), Error> {
         let launch = self.launch;
         let sizes = [0, 1, 2].map(|axis| launch.groups[axis].wrapping_mul(launch.group_size[axis]));
-        self.arguments = [launch.groups, sizes, launch.group_size].as_flattened().iter().flat_map(|size| size.to_le_bytes()).collect();
-        let (mut next_address, mut lds_bytes, mut layout) = (GAP, u64::from(self.function.lds_bytes), abi::Arguments::default());
+        self.arguments = [launch.groups, sizes, launch.group_size]
+            .as_flattened()
+            .iter()
+            .flat_map(|size| size.to_le_bytes())
+            .collect();
+        let (mut next_address, mut lds_bytes, mut layout) =
+            (GAP, u64::from(self.function.lds_bytes), abi::Arguments::default());
         for (index, arg) in launch.args.iter().enumerate() {
             let pointer = |address: u64| (address as u32).to_le_bytes().to_vec();
             let bytes = match arg {
@@ -114,7 +132,12 @@ impl World<'_> {
                     let (address, mut bytes) = (next_address, buffer.array.bytes.clone());
                     bytes.resize(bytes.len().next_multiple_of(4), 0);
                     next_address = (address + bytes.len() as u64).next_multiple_of(GAP) + GAP;
-                    self.memory.map(Region { name: format!("argument {index}"), address, bytes, writable: true });
+                    self.memory.map(Region {
+                        name: format!("argument {index}"),
+                        address,
+                        bytes,
+                        writable: true,
+                    });
                     pointer(address)
                 }
             };
@@ -124,10 +147,14 @@ impl World<'_> {
         }
         self.arguments.resize(layout.implicit() as usize, 0);
         self.arguments.extend(u32::from(launch.dimensions()).to_le_bytes());
-        self.arguments.extend(launch.global_offset.iter().flat_map(|&offset| (offset as u32).to_le_bytes()));
+        self.arguments
+            .extend(launch.global_offset.iter().flat_map(|&offset| (offset as u32).to_le_bytes()));
         lds_bytes += u64::from(launch.dynamic_lds);
         if next_address > u32::MAX.into() || lds_bytes > abi::LDS_BYTES.into() {
-            return Err(Error::new(format!("the launch needs more than 4 GiB of buffers or {} bytes of LDS", abi::LDS_BYTES)));
+            return Err(Error::new(format!(
+                "the launch needs more than 4 GiB of buffers or {} bytes of LDS",
+                abi::LDS_BYTES
+            )));
         }
         self.lds = vec![0; lds_bytes as usize];
         Ok(())
@@ -142,17 +169,23 @@ impl World<'_> {
     fn run_kernel(&mut self) -> Result<(), RunError> {
         let (groups, size) = (self.launch.groups, self.launch.group_size);
         let items = size.iter().fold(1, |items: u64, &length| items.saturating_mul(length.into()));
-        if items > MAX_GROUP_SIZE || groups.iter().any(|&count| count > abi::MAX_GROUPS) {
-            let most = abi::MAX_GROUPS;
-            return Err(Error::new(format!("a workgroup has at most {MAX_GROUP_SIZE} work-items, and a launch {most} groups each way")).into());
+        if items > MAX_GROUP_SIZE {
+            return Err(
+                Error::new(format!("a workgroup has at most {MAX_GROUP_SIZE} work-items")).into()
+            );
         }
         let place = |index: u64, size: [u32; 3]| {
             let [x, y, _] = size.map(u64::from);
             [index % x, index / x % y, index / x / y].map(|id| id as u32)
         };
-        for group in 0..groups.iter().map(|&count| u64::from(count)).product() {
+        for group in
+            0..groups.iter().fold(items.min(1), |total, &count| total.saturating_mul(count.into()))
+        {
             self.random.fill_bytes(&mut self.lds);
-            let mut waves: Vec<Wave> = (0..items as usize).step_by(LANES).map(|first| self.new_wave(first, items as usize)).collect();
+            let mut waves: Vec<Wave> = (0..items as usize)
+                .step_by(LANES)
+                .map(|first| self.new_wave(first, items as usize))
+                .collect();
             for wave in &mut waves {
                 for lane in 0..LANES {
                     let ids = [place((wave.first_item + lane) as u64, size), place(group, groups)];
@@ -168,12 +201,18 @@ impl World<'_> {
 
     fn run_shader(&mut self) -> Result<(), RunError> {
         let launch = self.launch;
-        self.items = launch.groups.iter().chain(&launch.group_size).fold(1, |items, &count| items.saturating_mul(count as usize));
+        self.items = launch
+            .groups
+            .iter()
+            .chain(&launch.group_size)
+            .fold(1, |items, &count| items.saturating_mul(count as usize));
         let has_rows = |arg: &Arg| matches!(arg, Arg::Buffer(buffer) if (buffer.array.bytes.len() / 16).checked_rem(self.items) == Some(0));
         if !launch.args.get(..FIRST_RESOURCE_ARG).is_some_and(|args| args.iter().all(has_rows)) {
             return Err(Error::new("a shader's first two arguments are buffers of inputs and outputs, with whole registers for each item").into());
         }
-        let image = |arg: &Arg| if let Arg::Buffer(buffer) = arg { Image::new(&buffer.array) } else { None };
+        let image = |arg: &Arg| {
+            if let Arg::Buffer(buffer) = arg { Image::new(&buffer.array) } else { None }
+        };
         self.images = launch.args[FIRST_RESOURCE_ARG..].iter().map(image).collect();
         for first in (0..self.items).step_by(LANES) {
             let mut wave = self.new_wave(first, self.items);
@@ -181,7 +220,11 @@ impl World<'_> {
             let width = inputs.len() / self.items;
             for lane in 0..LANES.min(self.items - first) {
                 let row = &inputs[(first + lane) * width..][..width];
-                wave.registers.as_flattened_mut().iter_mut().zip(row).for_each(|(channel, bytes)| channel[lane] = u32::from_le_bytes(*bytes));
+                wave.registers
+                    .as_flattened_mut()
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(channel, bytes)| channel[lane] = u32::from_le_bytes(*bytes));
             }
             self.run_waves(&mut [wave])?;
         }
@@ -199,15 +242,29 @@ impl World<'_> {
                 waves.iter_mut().for_each(|wave| wave.state = State::Running);
                 continue;
             }
-            let (state, choices) = if running > 0 { (State::Running, running) } else { (State::AtBarrier, waiting) };
-            let wave = waves.iter_mut().filter(|wave| wave.state == state).nth(self.random.below(choices)).expect("counted");
-            let outcome = if running > 0 { wave.step(self) } else { Err("a barrier waits for a wave that has ended".into()) };
-            outcome.map_err(|message| Finding { function: self.function.name.clone(), address: wave.address, message })?;
+            let (state, choices) =
+                if running > 0 { (State::Running, running) } else { (State::AtBarrier, waiting) };
+            let wave = waves
+                .iter_mut()
+                .filter(|wave| wave.state == state)
+                .nth(self.random.below(choices))
+                .expect("counted");
+            let outcome = if running > 0 {
+                wave.step(self)
+            } else {
+                Err("a barrier waits for a wave that has ended".into())
+            };
+            outcome.map_err(|message| Finding {
+                function: self.function.name.clone(),
+                address: wave.address,
+                message,
+            })?;
         }
     }
 
     fn spend(&mut self, steps: usize) -> Step {
-        self.budget = self.budget.checked_sub(steps as u64).ok_or("the instruction budget is used up")?;
+        self.budget =
+            self.budget.checked_sub(steps as u64).ok_or("the instruction budget is used up")?;
         Ok(())
     }
 
@@ -222,7 +279,9 @@ impl World<'_> {
 
     fn constant(&self, bank: u32, dword: usize) -> Step<u32> {
         let bytes = self.constant_buffer(bank)?.as_chunks().0.get(dword);
-        Ok(u32::from_le_bytes(*bytes.ok_or_else(|| format!("dword {dword} is outside constant buffer {bank}"))?))
+        Ok(u32::from_le_bytes(
+            *bytes.ok_or_else(|| format!("dword {dword} is outside constant buffer {bank}"))?,
+        ))
     }
 
     fn output(&mut self, item: usize, dword: usize, bits: u32) -> Step {
@@ -232,7 +291,13 @@ impl World<'_> {
         let outputs = self.memory.bytes_mut(1).as_chunks_mut().0;
         let width = outputs.len() / self.items;
         let place = outputs[item * width..][..width].get_mut(dword);
-        *place.ok_or_else(|| format!("an export to output {} is beyond the {} that each item has", dword / 4, width / 4))? = bits.to_le_bytes();
+        *place.ok_or_else(|| {
+            format!(
+                "an export to output {} is beyond the {} that each item has",
+                dword / 4,
+                width / 4
+            )
+        })? = bits.to_le_bytes();
         Ok(())
     }
 }

@@ -10,8 +10,12 @@ pub(super) const LANES: usize = 64;
 pub(super) type Lanes = [u32; LANES];
 pub(super) type Step<T = ()> = Result<T, String>;
 
-pub(super) fn lanes_of(mask: u64) -> impl Iterator<Item = usize> {
-    (0..LANES).filter(move |lane| mask >> lane & 1 != 0)
+pub(super) fn lanes_of(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -72,7 +76,8 @@ impl Wave {
     pub fn step(&mut self, world: &mut World) -> Step {
         self.address = self.next as u32;
         let function = world.function;
-        let inst = function.program.control.get(self.next).ok_or("the program runs past its end")?;
+        let inst =
+            function.program.control.get(self.next).ok_or("the program runs past its end")?;
         world.spend(1)?;
         self.next += 1;
         match inst {
@@ -99,7 +104,11 @@ impl Wave {
 
     fn push(&mut self, frame: Frame, world: &World) -> Step {
         self.stack.push(frame);
-        let elements: u32 = self.stack.iter().map(|frame| if matches!(frame, Frame::Loop { .. }) { 4 } else { 1 }).sum();
+        let elements: u32 = self
+            .stack
+            .iter()
+            .map(|frame| if matches!(frame, Frame::Loop { .. }) { 4 } else { 1 })
+            .sum();
         if elements > 4 * world.function.stack_size {
             return Err(format!("the stack outgrows its {} entries", world.function.stack_size));
         }
@@ -117,7 +126,9 @@ impl Wave {
 
     fn pop(&mut self, count: u32) -> Step {
         for _ in 0..count {
-            let Some(Frame::Branch { active }) = self.stack.pop() else { return Err("a pop finds no push".into()) };
+            let Some(Frame::Branch { active }) = self.stack.pop() else {
+                return Err("a pop finds no push".into());
+            };
             self.active = active & !self.departed();
         }
         Ok(())
@@ -128,11 +139,14 @@ impl Wave {
             flow::PUSH => return self.push(Frame::Branch { active: self.active }, world),
             flow::POP => return self.pop(inst.pops),
             flow::LOOP_START if self.active != 0 => {
-                return self.push(Frame::Loop { active: self.active, broken: 0, continued: 0 }, world);
+                return self
+                    .push(Frame::Loop { active: self.active, broken: 0, continued: 0 }, world);
             }
             flow::LOOP_END | flow::LOOP_BREAK | flow::LOOP_CONTINUE => return self.loop_flow(inst),
             flow::ELSE => {
-                let Some(&Frame::Branch { active }) = self.stack.last() else { return Err("ELSE finds no push".into()) };
+                let Some(&Frame::Branch { active }) = self.stack.last() else {
+                    return Err("ELSE finds no push".into());
+                };
                 self.active = active & !self.active & !self.departed();
             }
             flow::JUMP | flow::LOOP_START => {}
@@ -148,11 +162,14 @@ impl Wave {
     fn loop_flow(&mut self, inst: &Flow) -> Step {
         let depth = self.stack.iter().rposition(|frame| matches!(frame, Frame::Loop { .. }));
         let is_top = depth.is_some_and(|depth| depth + 1 == self.stack.len());
-        let Some((depth, Frame::Loop { active, broken, continued })) = depth.map(|depth| (depth, &mut self.stack[depth])) else {
+        let Some((depth, Frame::Loop { active, broken, continued })) =
+            depth.map(|depth| (depth, &mut self.stack[depth]))
+        else {
             return Err("there is no loop to leave".into());
         };
         if inst.op != flow::LOOP_END {
-            *(if inst.op == flow::LOOP_BREAK { &mut *broken } else { &mut *continued }) |= std::mem::take(&mut self.active);
+            *(if inst.op == flow::LOOP_BREAK { &mut *broken } else { &mut *continued }) |=
+                std::mem::take(&mut self.active);
             if *active & !(*broken | *continued) == 0 {
                 self.stack.truncate(depth + 1);
                 self.next = inst.address as usize;
@@ -178,7 +195,8 @@ impl Wave {
         for (index, group) in groups.iter().enumerate().skip(start) {
             self.group(group, call, world)?;
             if group.insts.iter().any(|inst| inst.op == Opcode::Barrier) {
-                (self.state, self.next, self.next_group) = (State::AtBarrier, self.next - 1, index + 1);
+                (self.state, self.next, self.next_group) =
+                    (State::AtBarrier, self.next - 1, index + 1);
                 return Ok(());
             }
             self.address += group.size() as u32;
@@ -187,7 +205,8 @@ impl Wave {
     }
 
     fn enabled(&self, inst: &Alu) -> u64 {
-        self.active & [u64::MAX, u64::MAX, !self.predicate, self.predicate][usize::from(inst.predicate)]
+        self.active
+            & [u64::MAX, u64::MAX, !self.predicate, self.predicate][usize::from(inst.predicate)]
     }
 
     fn indexed(&self, base: usize, lane: usize) -> Step<usize> {
@@ -195,10 +214,21 @@ impl Wave {
         if register < self.registers.len() {
             return Ok(register);
         }
-        Err(format!("lane {lane} indexes T{}, beyond the {} registers that the function has", register as isize, self.registers.len()))
+        Err(format!(
+            "lane {lane} indexes T{}, beyond the {} registers that the function has",
+            register as isize,
+            self.registers.len()
+        ))
     }
 
-    fn read(&self, source: Source, enabled: u64, group: &Group, call: &AluCall, world: &World) -> Step<Lanes> {
+    fn read(
+        &self,
+        source: Source,
+        enabled: u64,
+        group: &Group,
+        call: &AluCall,
+        world: &World,
+    ) -> Step<Lanes> {
         let (number, channel) = (usize::from(source.select), usize::from(source.channel));
         let mut lanes = match source.select {
             ..Source::WINDOWS => self.registers[number][channel],
@@ -217,8 +247,12 @@ impl Wave {
                 lanes[lane] = self.registers[self.indexed(number, lane)?][channel][lane];
             }
         }
-        let (kept, flipped) = (u32::MAX >> u32::from(source.absolute), u32::from(source.negate) << 31);
-        Ok(lanes.map(|bits| bits & kept ^ flipped))
+        if source.absolute || source.negate {
+            let (kept, flipped) =
+                (u32::MAX >> u32::from(source.absolute), u32::from(source.negate) << 31);
+            lanes = lanes.map(|bits| bits & kept ^ flipped);
+        }
+        Ok(lanes)
     }
 
     /// All sources are read before any result is written.
@@ -230,35 +264,58 @@ impl Wave {
                 *input = self.read(source, enabled[at], group, call, world)?;
             }
         }
-        if group.insts.iter().flat_map(Alu::used_sources).any(|source| source.select == Source::QUEUE) {
+        if group
+            .insts
+            .iter()
+            .flat_map(Alu::used_sources)
+            .any(|source| source.select == Source::QUEUE)
+        {
             self.queue.pop_front();
         }
-        for (at, (inst, slot)) in group.insts.iter().zip(group.slots(world.generation)).enumerate() {
+        for (at, (inst, slot)) in group.insts.iter().zip(group.slots(world.generation)).enumerate()
+        {
             let [a, b, _] = &inputs[at];
-            let results: Lanes = std::array::from_fn(|lane| {
+            let mut results = [0; LANES];
+            for lane in lanes_of(enabled[at]) {
                 let input = |slot: usize, source: usize| float(inputs[slot][source][lane]);
                 let bits = match inst.op {
-                    Opcode::Dot4 => (0..4).map(|slot| legacy_product(input(slot, 0), input(slot, 1))).sum::<f32>().to_bits(),
+                    Opcode::Dot4 => (0..4)
+                        .map(|slot| legacy_product(input(slot, 0), input(slot, 1)))
+                        .sum::<f32>()
+                        .to_bits(),
                     Opcode::Cube => cube(input(1, 1), input(0, 1), input(0, 0))[slot].to_bits(),
                     op => compute(op, [a[lane], b[lane], inputs[at][2][lane]], world.generation),
                 };
-                modify(inst, bits)
-            });
-            let outcome = || lanes_of(enabled[at]).filter(|&lane| holds(inst.op, a[lane], b[lane])).fold(0, |mask, lane| mask | 1 << lane);
+                results[lane] = modify(inst, bits);
+            }
+            let outcome = || {
+                lanes_of(enabled[at])
+                    .filter(|&lane| holds(inst.op, a[lane], b[lane]))
+                    .fold(0, |mask, lane| mask | 1 << lane)
+            };
             match inst.op {
                 Opcode::SetAddress => self.index = results,
                 Opcode::KillGt => self.killed |= outcome(),
                 op if op.is_lds() => self.access_lds(op, &inputs[at], enabled[at], world)?,
                 op if op.is_predicate() => {
-                    let update = |old: u64, wanted: bool| if wanted { old & !enabled[at] | outcome() } else { old };
-                    (self.predicate, self.active) = (update(self.predicate, inst.updates_predicate), update(self.active, inst.updates_mask));
+                    let update = |old: u64, wanted: bool| {
+                        if wanted { old & !enabled[at] | outcome() } else { old }
+                    };
+                    (self.predicate, self.active) = (
+                        update(self.predicate, inst.updates_predicate),
+                        update(self.active, inst.updates_mask),
+                    );
                 }
                 _ => {}
             }
             for lane in lanes_of(enabled[at]) {
                 self.previous[slot][lane] = results[lane];
                 if inst.writes {
-                    let register = if inst.relative { self.indexed(inst.register.into(), lane)? } else { inst.register.into() };
+                    let register = if inst.relative {
+                        self.indexed(inst.register.into(), lane)?
+                    } else {
+                        inst.register.into()
+                    };
                     self.registers[register][usize::from(inst.channel)][lane] = results[lane];
                 }
             }
@@ -266,7 +323,13 @@ impl Wave {
         Ok(())
     }
 
-    fn access_lds(&mut self, op: Opcode, [addresses, a, b]: &[Lanes; 3], enabled: u64, world: &mut World) -> Step {
+    fn access_lds(
+        &mut self,
+        op: Opcode,
+        [addresses, a, b]: &[Lanes; 3],
+        enabled: u64,
+        world: &mut World,
+    ) -> Step {
         use Opcode::*;
         let size = match op {
             LdsWriteByte | LdsReadByte | LdsReadUbyte => 1,
@@ -276,7 +339,8 @@ impl Wave {
         let (mut results, total) = ([0; LANES], world.lds.len());
         for lane in lanes_of(enabled) {
             let address = addresses[lane] as usize;
-            let place = world.lds.get_mut(address..address + size).filter(|_| address.is_multiple_of(size));
+            let place =
+                world.lds.get_mut(address..address + size).filter(|_| address.is_multiple_of(size));
             let place = place.ok_or_else(|| format!("lane {lane} accesses {size} bytes at {address}, misaligned or outside the {total} bytes of LDS"))?;
             let old = place.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
             place.copy_from_slice(&update_lds(op, old, [a[lane], b[lane]]).to_le_bytes()[..size]);

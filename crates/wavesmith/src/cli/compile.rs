@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use wavesmith::{Effort, Error, FileType, Optimization, Options, Result, Source};
+use wavesmith::{Effort, Error, FileType, Optimization, Options, Result, Scheduler, Source};
 
 use crate::files::{self, Input};
 use crate::target::TargetFlags;
@@ -29,6 +29,10 @@ pub struct Args {
     /// The code object version, where the module does not state one
     #[arg(long, value_name = "4|5|6")]
     code_object_version: Option<u8>,
+
+    /// On the R600 family: pack groups and clauses, or keep source order for comparison
+    #[arg(long, value_name = "clauses|source", default_value = "clauses", value_parser = named::<Scheduler>)]
+    scheduler: Scheduler,
 
     /// The most threads to use; the output is the same [default: one for each core]
     #[arg(long, value_name = "N")]
@@ -71,6 +75,7 @@ pub fn run(args: &Args) -> Result<Status> {
         .target
         .options()
         .file_type(args.filetype)
+        .scheduler(args.scheduler)
         .jobs(args.jobs.unwrap_or(0))
         .effort(args.effort)
         .remarks(args.remarks)

@@ -4,6 +4,7 @@ mod compile;
 mod run;
 
 mod files;
+mod r600;
 mod target;
 
 use std::io::Write;

@@ -12,7 +12,7 @@ use wavesmith_object::fat::Container;
 
 use crate::files::{self, Input};
 use crate::target::TargetFlags;
-use crate::{Status, tell};
+use crate::{Status, r600, tell};
 
 /// Beyond this the trace is refused, rather than left to fill the memory.
 const MAX_TRACE_BYTES: usize = 256 << 20;
@@ -61,6 +61,16 @@ pub fn run(args: &Args) -> Result<Status> {
     let code = code_object(&input, &args.target)?;
 
     let options = Options { seed: args.seed, max_steps: args.max_steps, dynamic_stack: args.stack };
+    if let Some(object) = r600::read(&code, &input)? {
+        if args.trace.is_some() || args.stats {
+            return Err(input.error(0, "--trace and --stats are not available for the R600 family"));
+        }
+        if r600::run(&object, &mut launch, &options, [&input, &launch_file])? == Status::Findings {
+            return Ok(Status::Findings);
+        }
+        args.out.iter().try_for_each(|folder| write_buffers(folder, &launch))?;
+        return Ok(report(&launch, &launch_file.name));
+    }
     let mut trace = String::new();
     let mut record = |address: u64| {
         if trace.len() <= MAX_TRACE_BYTES {

@@ -5,17 +5,19 @@ use wavesmith_isa::Target;
 use wavesmith_llvm::LinkOptions;
 use wavesmith_object::FileKind;
 use wavesmith_opt::Remark;
+use wavesmith_r600::Processor;
 
-use crate::{Effort, Error, FileType, Optimization, Options, Result};
+use crate::{Effort, Error, FileType, Optimization, Options, Result, Scheduler};
 
 pub enum Backend {
     Gcn(Target),
+    R600(&'static Processor),
 }
 
 impl Backend {
     /// Whether a processor is of the VLIW family.
-    pub fn is_r600(_processor: &str) -> bool {
-        false
+    pub fn is_r600(processor: &str) -> bool {
+        Processor::by_name(processor).is_some()
     }
 
     /// The options win over what the module says of its processor and its wave size.
@@ -30,6 +32,16 @@ impl Backend {
         };
         if options.code_object_version.is_some_and(|version| !(4..=6).contains(&version)) {
             return Err(Error::new("the code object versions are 4, 5 and 6"));
+        }
+        if let Some(processor) = Processor::by_name(mcpu) {
+            return match (is_r600, options.mattr.is_empty()) {
+                (true, true) => Ok(Self::R600(processor)),
+                (true, false) => Err(Error::new(format!("{mcpu} has no features to choose"))),
+                _ => Err(Error::new(format!("the module is not for R600, the family of {mcpu}"))),
+            };
+        }
+        if options.scheduler == Scheduler::Source {
+            return Err(Error::new("--scheduler=source is for the R600 family only"));
         }
         let mut target = Target::parse(mcpu, "").map_err(Error::new)?;
         if is_r600 {
@@ -52,6 +64,7 @@ impl Backend {
                 wave64: target.is_wave64(),
                 ..LinkOptions::default()
             },
+            Self::R600(_) => LinkOptions::default(),
         }
     }
 
@@ -63,6 +76,15 @@ impl Backend {
         remarks: &mut Vec<Remark>,
     ) -> Result<Vec<u8>, wavesmith_ir::Error> {
         match self {
+            Self::R600(processor) => {
+                let source_order = options.scheduler == Scheduler::Source;
+                let choices = wavesmith_r600::Options { source_order, verify: options.verify };
+                let object = wavesmith_r600::compile(module, processor, choices, trace)?;
+                Ok(match options.file_type {
+                    FileType::Assembly => object.to_string().into_bytes(),
+                    _ => object.to_elf(),
+                })
+            }
             Self::Gcn(target) => {
                 let output = wavesmith_gcn::compile(module, *target, &gcn_options(options), trace)?;
                 let object = output.object;

@@ -11,7 +11,7 @@ use wavesmith_ir::{Record, Trace};
 use wavesmith_llvm::{Input, InputError, Inputs, LinkOptions};
 
 use self::backend::Backend;
-pub use self::options::{Effort, FileType, Optimization, Options};
+pub use self::options::{Effort, FileType, Optimization, Options, Scheduler};
 use crate::{Error, Result};
 
 /// One module of LLVM IR, as text or bitcode.

@@ -83,6 +83,29 @@ impl FromStr for Optimization {
     }
 }
 
+/// How the instructions of the R600 family are ordered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scheduler {
+    /// For full groups and few clauses: `clauses`.
+    #[default]
+    Clauses,
+    /// As in the input, for comparison: `source`.
+    Source,
+}
+
+impl FromStr for Scheduler {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "clauses" => Ok(Self::Clauses),
+            "source" => Ok(Self::Source),
+            _ => Err(Error::new(format!("the schedulers are clauses and source, not `{name}`"))),
+        }
+    }
+}
+
 /// How to compile. Build it with its methods, or parse the flags of `wavesmith compile`.
 ///
 /// ```
@@ -98,6 +121,7 @@ pub struct Options {
     pub(crate) mcpu: Option<String>,
     pub(crate) mattr: String,
     pub(crate) file_type: FileType,
+    pub(crate) scheduler: Scheduler,
     pub(crate) jobs: usize,
     pub(crate) code_object_version: Option<u8>,
     pub(crate) effort: Effort,
@@ -131,6 +155,11 @@ impl Options {
     /// What to write.
     pub fn file_type(self, file_type: FileType) -> Self {
         Self { file_type, ..self }
+    }
+
+    /// How to order instructions, on the R600 family.
+    pub fn scheduler(self, scheduler: Scheduler) -> Self {
+        Self { scheduler, ..self }
     }
 
     /// The most threads to use; 0, the default, is one for each core. The output is the same.
@@ -193,6 +222,7 @@ impl FromStr for Options {
                 "--mcpu" => options.mcpu(value()?),
                 "--mattr" => options.mattr(value()?),
                 "--filetype" => options.file_type(value()?.parse()?),
+                "--scheduler" => options.scheduler(value()?.parse()?),
                 "--jobs" => options.jobs(number(flag, value()?)?),
                 "--code-object-version" => options.code_object_version(number(flag, value()?)?),
                 "--print-after" => value()?.split(',').fold(options, Self::print_after),
