@@ -1,6 +1,8 @@
 //! The `wavesmith` command. Each subcommand is one file, with an `Args` and a `run`.
 
+mod assemble;
 mod compile;
+mod disassemble;
 mod run;
 
 mod files;
@@ -24,6 +26,10 @@ struct CommandLine {
 enum Command {
     /// Compile LLVM IR, as text or bitcode, to a code object
     Compile(compile::Args),
+    /// Assemble a text file to a code object
+    As(assemble::Args),
+    /// Print a code object as assembly
+    Dis(disassemble::Args),
     /// Run a kernel in the emulator, and compare its results with those expected
     Run(run::Args),
 }
@@ -39,6 +45,8 @@ pub enum Status {
 fn dispatch(command: Command) -> Result<Status> {
     match command {
         Command::Compile(args) => compile::run(&args),
+        Command::As(args) => assemble::run(&args),
+        Command::Dis(args) => disassemble::run(&args),
         Command::Run(args) => run::run(&args),
     }
 }

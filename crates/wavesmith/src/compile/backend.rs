@@ -90,14 +90,12 @@ impl Backend {
                 let object = output.object;
                 *remarks = output.remarks;
                 let mut watch = trace.stopwatch();
-                let kind = if options.file_type == FileType::Loadable {
-                    FileKind::Loadable
-                } else {
-                    FileKind::Relocatable
+                let bytes = match options.file_type {
+                    FileType::Loadable => object.write(FileKind::Loadable),
+                    FileType::Relocatable => object.write(FileKind::Relocatable),
+                    FileType::Assembly => Ok(wavesmith_asm::listing(&object).into_bytes()),
                 };
-                let bytes = object
-                    .write(kind)
-                    .map_err(|error| wavesmith_ir::Error::new(0, error.to_string()));
+                let bytes = bytes.map_err(|error| wavesmith_ir::Error::new(0, error.to_string()));
                 watch.after("write", &"");
                 bytes
             }
