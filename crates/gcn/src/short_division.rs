@@ -18,7 +18,9 @@ pub fn bypass_long_divisions(function: &mut Function) {
     let facts = Facts::compute(function, &order);
     let is_open = |function: &Function, inst: Value| {
         let known = [0, 1].map(|at| facts.get(function, function.arg(inst, at)));
-        !known.iter().all(|each| each.fits_unsigned(32))
+        let is_unsigned =
+            matches!(function.op(inst), Op::UDiv | Op::URem) || known[1].is_non_negative();
+        !(is_unsigned && known[0].fits_unsigned(32))
             && known.iter().all(|each| each.ones >> 32 == 0)
     };
     for block in order {

@@ -65,6 +65,9 @@ impl Legalizer<'_> {
             let [a, b] = [a, b].map(|value| self.cast(Op::Trunc, Type::int(ty.bits() / 2), value));
             return self.divide_unsigned(a, b).map(|result| self.cast(Op::ZExt, ty, result));
         }
+        if ty == Type::I64 && dividend_bits <= 32 && constant.is_none() {
+            return self.divide_word_by_64(a, b);
+        }
         let quotient = match (constant, ty) {
             (Some(divisor), Type::I32 | Type::I64) => {
                 self.unsigned_by_constant(a, dividend_bits, divisor)
@@ -203,6 +206,19 @@ impl Legalizer<'_> {
             self.select(is_low, less, remainder)
         };
         [self.apply(Op::Add, &[quotient, one]), remainder]
+    }
+
+    /// A divisor that does not fit a word goes into one no times.
+    fn divide_word_by_64(&mut self, a: Value, b: Value) -> Division {
+        let (word, [low, high]) = (self.cast(Op::Trunc, Type::I32, a), self.halves(b));
+        let (fits, zero) = (self.icmp_bits(IntPredicate::Eq, high, 0u32), self.bits_like(word, 0));
+        // The low half may be zero when the divisor is not.
+        let divisor = self.with_bits(Op::UMax, low, 1u32);
+        let [quotient, remainder] = self.divide_unsigned(word, divisor);
+        [(quotient, zero), (remainder, word)].map(|(result, otherwise)| {
+            let chosen = self.select(fits, result, otherwise);
+            self.cast(Op::ZExt, Type::I64, chosen)
+        })
     }
 
     /// Four `f32` estimates, as `f64` is slow on most processors. Their roundings err by at most
