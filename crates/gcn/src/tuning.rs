@@ -22,7 +22,6 @@ pub fn for_middle_end(target: Target, options: &Options) -> Tuning {
         wave_size: target.wave_size.into(),
         registers: target.vgprs_for_waves(target.max_waves()),
         global_offsets: offsets(OffsetKind::Global),
-        flat_offsets: offsets(OffsetKind::Flat),
         scalar_offsets: offsets(OffsetKind::Smem),
         local_offsets: offsets(OffsetKind::Ds),
         private_offsets: offsets(if is_architected {

@@ -57,12 +57,14 @@ pub(crate) fn mark_unclobbered_loads(
         ) {
             continue;
         }
-        let location = padded_location(function, load);
         let mut access = function[load].access();
-        let is_constant = access.invariant || location.is_constant(function);
-        let clobber = find_clobber(function, &writes, acquire.as_ref(), &location, time)
-            .filter(|_| !is_constant);
-        access.unclobbered = is_constant || function.is_kernel() && clobber.is_none();
+        let is_first = writes.iter().take(1).chain(&acquire).all(|write| write.time > time);
+        let mut clobber = None;
+        access.unclobbered = access.invariant || function.is_kernel() && is_first || {
+            let location = padded_location(function, load);
+            clobber = find_clobber(function, &writes, acquire.as_ref(), &location, time);
+            location.is_constant(function) || function.is_kernel() && clobber.is_none()
+        };
         function[load].imm = access.pack();
         if let Some(remarks) = &mut context.remarks
             && !access.unclobbered

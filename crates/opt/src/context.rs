@@ -15,7 +15,6 @@ pub struct Tuning {
     pub branch_cost: u32,
     /// The immediate offsets of memory instructions, in bytes. Each range includes 0.
     pub global_offsets: RangeInclusive<i64>,
-    pub flat_offsets: RangeInclusive<i64>,
     pub scalar_offsets: RangeInclusive<i64>,
     pub local_offsets: RangeInclusive<i64>,
     pub private_offsets: RangeInclusive<i64>,
@@ -39,7 +38,6 @@ impl Default for Tuning {
             registers: 96,
             branch_cost: 10,
             global_offsets: -4096..=4095,
-            flat_offsets: 0..=4095,
             scalar_offsets: 0..=0xf_ffff,
             local_offsets: 0..=0xffff,
             private_offsets: 0..=4095,
@@ -58,7 +56,6 @@ impl Tuning {
     pub(crate) fn offsets(&self, space: AddressSpace) -> RangeInclusive<i64> {
         match space {
             AddressSpace::GLOBAL | AddressSpace::CONSTANT => self.global_offsets.clone(),
-            AddressSpace::FLAT => self.flat_offsets.clone(),
             AddressSpace::LOCAL => self.local_offsets.clone(),
             AddressSpace::PRIVATE => self.private_offsets.clone(),
             _ => 0..=0,

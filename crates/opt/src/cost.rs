@@ -12,7 +12,7 @@ pub(crate) fn cost(function: &Function, inst: Value) -> u32 {
         Load | Store | Intrinsic(self::Intrinsic::BufferLoad) => {
             return node.ty.dwords().div_ceil(4).max(1);
         }
-        Intrinsic(self::Intrinsic::Matrix) => return 4,
+        Intrinsic(self::Intrinsic::Matrix) => return 2,
         UDiv | SDiv | URem | SRem if by_constant() => 4,
         UDiv | SDiv | URem | SRem => 24,
         FDiv | Sqrt if node.flags.contains(Flags::APPROXIMATE) => 4,

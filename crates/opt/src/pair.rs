@@ -241,7 +241,9 @@ impl Pairer<'_> {
             _ if function.ty(lanes[0]) == Type::F16 => 1,
             _ => lanes.iter().filter(|&&lane| !is_movable(lane)).count() as i32,
         };
-        conversions + moves * UNIT / uses(lanes[0]).min(uses(lanes[1])).min(4)
+        let is_gathered = self.gathers.contains_key(&(function[lanes[0]].block, lanes));
+        conversions
+            + if is_gathered { 0 } else { moves * UNIT / uses(lanes[0]).min(uses(lanes[1])).min(3) }
     }
 
     /// Turns the lanes into extracts of new instructions, which [`Self::finish`] puts in order.

@@ -61,6 +61,7 @@ pub fn optimize(function: &mut Function, context: &mut Context) {
         if !has_back_edge(function) {
             break;
         }
+        run!(context, "vector-phis", join_vector_phis(function));
         let (_, loops) = canonicalize_loops(function);
         if !run!(context, "unroll", unroll_loops(function, &loops, context.tuning)) {
             break;
@@ -70,9 +71,6 @@ pub fn optimize(function: &mut Function, context: &mut Context) {
     if promote(function, context, Indexed::Promote) {
         run!(context, "address-spaces", infer_address_spaces(function));
         clean_up(function, context, Stage::Early);
-    }
-    if function.blocks.len() > 1 {
-        run!(context, "vector-phis", join_vector_phis(function));
     }
 }
 

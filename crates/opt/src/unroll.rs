@@ -6,7 +6,9 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use wavesmith_ir::analysis::{Counter, Loop, Loops};
-use wavesmith_ir::{AddressSpace, Block, Builder, Edge, Effect, Function, Intrinsic, Op, Value};
+use wavesmith_ir::{
+    AddressSpace, Block, Builder, Edge, Effect, Flags, Function, Intrinsic, Op, Type, Value,
+};
 
 use crate::Tuning;
 use crate::cost::cost;
@@ -14,7 +16,9 @@ use crate::cost::cost;
 /// The most that a loop may cost once it is wholly unrolled, and its body once partly.
 const FULL_COST: u64 = 400;
 const PARTIAL_COST: u64 = 320;
-/// The same for a loop that indexes a private array, which can then live in registers.
+/// Instructions that cost nothing to run still take time to compile.
+const FULL_INSTRUCTIONS: u64 = 1000;
+/// The most for a loop that indexes a private array, which can then live in registers.
 const FULL_COST_WITH_SLOT: u64 = 2400;
 /// The most instructions that a pragma, or any other reason, can make of one loop.
 const MAX_INSTRUCTIONS: u64 = 16_384;
@@ -82,7 +86,7 @@ fn measure(function: &Function, blocks: &[Block], varies: &mut [bool]) -> Body {
         varies[inst.index()] = true;
         // Address arithmetic mostly turns into immediate offsets.
         if !(node.op == Op::PtrAdd
-            || node.op == Op::Add && node.flags.contains(wavesmith_ir::Flags::NO_SIGNED_WRAP))
+            || node.op == Op::Add && node.flags.contains(Flags::NO_SIGNED_WRAP))
         {
             body.cost += u64::from(cost(function, inst));
         }
@@ -114,9 +118,11 @@ fn choose_factor(body: &Body, trips: u64, asked: u32, tuning: &Tuning) -> u64 {
         asked => return if asked <= most { asked } else { 1 },
     }
     let cost = body.cost.max(1);
-    if trips <= most
-        && trips <= if body.indexes_slot { FULL_COST_WITH_SLOT } else { FULL_COST } / cost
-    {
+    let most_trips = match body.indexes_slot {
+        true => most.min(FULL_COST_WITH_SLOT / cost),
+        false => (FULL_INSTRUCTIONS / body.instructions).min(FULL_COST / cost),
+    };
+    if trips <= most_trips {
         return trips;
     }
     let free_bytes = 4 * (u64::from(tuning.registers) * 3 / 4).saturating_sub(body.carried_dwords);
@@ -160,19 +166,24 @@ impl Unroller<'_> {
         let top = (factor < trips).then(|| {
             let top = self.function.add_block();
             Builder::new(self.function, tail).jump(top);
+            let mut counters = Vec::new();
             for (value, &phi) in carried.iter_mut().zip(&phis) {
                 let (node, next) = (self.function[phi], self.function.arg(phi, self.back));
                 let mut builder = Builder { function: self.function, block: top, line: node.line };
                 *value = builder.emit(Op::Phi, node.ty, &[*value, next]);
+                counters.extend(Counter::of(self.function, phi).map(|counter| (counter, *value)));
             }
             tail = top;
             for _ in 1..factor {
                 tail = self.copy_iteration(tail, &phis, &mut carried);
             }
+            for (counter, phi) in counters {
+                self.step_at_once(counter, phi, factor);
+            }
             top
         });
         let function = &mut *self.function;
-        Builder::new(function, tail).emit(Op::Jump, wavesmith_ir::Type::VOID, &[]);
+        Builder::new(function, tail).emit(Op::Jump, Type::VOID, &[]);
         function.blocks[tail].succs.push(into_header);
         function.blocks[header].preds[entry] = Edge { block: tail, index: 0 };
         for (&phi, value) in phis.iter().zip(carried) {
@@ -187,6 +198,18 @@ impl Unroller<'_> {
             (function[end].op, function.blocks[self.latch].unroll) = (Op::Jump, 0);
             function.set_args(end, &[]);
         }
+    }
+
+    /// Computes a counter's next value from the new phi, so that its range is known from the start.
+    fn step_at_once(&mut self, counter: Counter, phi: Value, factor: u64) {
+        let (ty, stride) = (self.function.ty(phi), counter.step.wrapping_mul(factor as i64));
+        let stride = self.function.constant(ty, stride as u64);
+        let is_exact =
+            self.function.as_signed_constant(stride) == counter.step.checked_mul(factor as i64);
+        self.function.set_args(counter.next, &[phi, stride]);
+        let node = &mut self.function[counter.next];
+        node.op = Op::Add;
+        node.flags &= if is_exact { Flags::NO_SIGNED_WRAP } else { Flags::empty() };
     }
 
     fn copy_of(&self, value: Value) -> Value {

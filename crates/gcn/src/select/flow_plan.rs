@@ -89,7 +89,8 @@ pub fn may_run_empty(function: &Function, uniformity: &Uniformity, block: Block)
     let data = &function.blocks[block];
     let position = uniformity.layout.position(block);
     let is_harmless = |&inst: &_| match (function.op(inst), function[inst].effect()) {
-        (Op::Load, _) if uniformity.is_uniform(inst) => {
+        // A wave with no lanes here should not wait for memory.
+        (Op::Load, _) => {
             function.ty(function.arg(inst, 0)).address_space() == Some(AddressSpace::LOCAL)
         }
         (Op::Intrinsic(_), Effect::None) => {

@@ -47,6 +47,7 @@ impl Selector<'_> {
         template.neg_hi |= u8::from(negate) << at;
         let is_wide = self.function.ty(value).element_bits() == 32;
         let (words, [low_is_high, high_is_high]) = match self.pair(value) {
+            _ if is_wide && let Some(found) = self.lanes_of_one_pair(value) => found,
             [low, high] if is_wide && low == high => ([low, Word::Undef], [false; 2]),
             pair if is_wide => (pair, [false, true]),
             [Word::Const(bits), _] if bits >> 16 == bits & 0xffff => {
@@ -57,6 +58,22 @@ impl Selector<'_> {
         template.op_sel |= u8::from(low_is_high) << at;
         template.op_sel_hi &= !(u8::from(!high_is_high) << at);
         Source::from(words).negated(negate)
+    }
+
+    /// Two floats of one aligned pair of a longer vector, in any order, are read where they are.
+    fn lanes_of_one_pair(&mut self, value: Value) -> Option<([Word; 2], [bool; 2])> {
+        let lanes = (self.visible(value) == ir::Op::Vector).then(|| self.args(value))?;
+        let [Some((vector, low)), Some((other, high))] = lanes.map(|lane| {
+            let [vector, at] = (self.visible(lane) == ir::Op::Extract).then(|| self.args(lane))?;
+            Some((vector, self.function.as_constant(at)? as usize))
+        }) else {
+            return None;
+        };
+        let words = (vector == other && low / 2 == high / 2).then(|| self.words(vector))?;
+        let pair = [*words.get(low & !1)?, *words.get(low | 1)?];
+        let is_loaded = self.function.op(vector) != ir::Op::Vector
+            && self.function.op(vector) != ir::Op::Bitcast;
+        is_loaded.then_some((pair, [low % 2 == 1, high % 2 == 1]))
     }
 
     fn halves_of_one_word(&mut self, value: Value) -> Option<([Word; 2], [bool; 2])> {

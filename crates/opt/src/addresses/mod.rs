@@ -20,7 +20,7 @@ use wavesmith_ir::{
 use crate::{Context, Tuning};
 pub(crate) use guarded::flatten_guards;
 use place::Placer;
-use sum::{Depth, Splitter, Sum, Term, Widening};
+use sum::{Depth, Splitter, Sum, Term, Terms, Widening};
 
 struct Shaper<'a> {
     placer: Placer<'a>,
@@ -296,8 +296,8 @@ impl Shaper<'_> {
 
     fn build_base(&mut self, address: &Address, anchor: i64, bias: i64) -> Base {
         let (sum, block) = (&address.sum, self.block());
-        let (uniform, divergent): (Vec<Term>, Vec<Term>) =
-            sum.terms.iter().partition(|term| self.is_uniform(term.value));
+        let (uniform, divergent): (Terms, Terms) =
+            sum.terms.iter().copied().partition(|term| self.is_uniform(term.value));
         if self.function().ty(sum.root).bits() == 32 {
             let mut terms = sum.terms.clone();
             terms.sort_by_key(|term| {
@@ -342,6 +342,11 @@ impl Shaper<'_> {
             by_lane.map(
                 |offset| if bias == 0 { offset } else { self.placer.apply(Op::Add, offset, -bias) },
             );
-        Base { pointer: self.placer.offset(pointer, anchor), by_lane, whole: None }
+        // Without a scalar base the lanes add in any case, so bases far apart share that sum.
+        let whole = by_lane.filter(|_| !self.tuning.scalar_base).map(|by_lane| {
+            let near = self.placer.ptr_add(pointer, by_lane, 1, Widening::Unsigned);
+            self.placer.offset(near, anchor)
+        });
+        Base { pointer: self.placer.offset(pointer, anchor), by_lane, whole }
     }
 }

@@ -27,6 +27,8 @@ pub(super) struct Term {
     pub(super) scale: i64,
 }
 
+pub(super) type Terms = SmallVec<[Term; 6]>;
+
 /// What each iteration of a loop adds: `scale` bytes, times a uniform value if there is one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Step {
@@ -39,7 +41,7 @@ pub(super) struct Step {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct Sum {
     pub(super) root: Value,
-    pub(super) terms: SmallVec<[Term; 6]>,
+    pub(super) terms: Terms,
     pub(super) steps: SmallVec<[Step; 2]>,
 }
 

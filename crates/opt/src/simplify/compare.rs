@@ -25,6 +25,14 @@ impl Simplifier<'_> {
             return Some(self.make(Op::ICmp(predicate), ty, &args));
         }
         let bits = self.function.as_constant(right)?;
+        if let Some((wide, 0xffff)) = self.with_constant(left, Op::And)
+            && operand == Type::I32
+            && bits <= 0xffff
+            && !predicate.is_signed()
+        {
+            let args = [wide, right].map(|arg| self.make(Op::Trunc, Type::I16, &[arg]));
+            return Some(self.make(Op::ICmp(predicate), ty, &args));
+        }
         let holds = |own: u64| predicate.holds(own.into(), bits.into(), operand.element_bits());
         let (condition, if_true, if_false) = self.as_choice_of_constants(left)?;
         Some(match (holds(if_true), holds(if_false)) {
