@@ -2,6 +2,7 @@
 
 mod agree;
 mod bench;
+mod bench_check;
 mod fuzz;
 mod interpret;
 
@@ -24,6 +25,8 @@ enum Task {
     Agree(agree::Args),
     /// Time wavesmith beside LLVM on a folder of IR
     Bench(bench::Args),
+    /// Time `check` on binaries, in instructions a second on one core
+    BenchCheck(bench_check::Args),
     /// Run random programs as our code and in the IR interpreter, and reduce those that disagree
     Fuzz(fuzz::Args),
     /// Run one launch in the IR interpreter, and compare our code with it
@@ -34,6 +37,7 @@ fn dispatch(task: Task) -> Result<()> {
     match task {
         Task::Agree(args) => agree::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::BenchCheck(args) => bench_check::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Interpret(args) => interpret::run(&args),
     }

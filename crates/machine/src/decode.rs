@@ -99,6 +99,11 @@ impl Decoder<'_> {
         Some(inside as usize / 4).filter(|&word| word < self.words.len())
     }
 
+    /// A fragment may end in a label, with nothing after it.
+    fn is_end(&self, offset: u32) -> bool {
+        offset == self.routine.range.end && offset as usize == self.routine.section.len()
+    }
+
     /// Decodes from `offset` until control stops falling through.
     fn trace(&mut self, mut offset: u32) {
         self.values.clear();
@@ -164,7 +169,8 @@ impl Decoder<'_> {
             destination.filter(|_| !is_symbolic).and_then(|it| u32::try_from(it).ok());
         let is_routine = |offset: &u32| self.routine.neighbours.binary_search(offset).is_ok();
         let is_call = inst.op.is(Class::CALL);
-        let inside = destination.filter(|offset| self.word(*offset).is_some());
+        let inside =
+            destination.filter(|&offset| self.word(offset).is_some() || self.is_end(offset));
         let last = self.instructions.len() - 1;
         match inside
             .filter(|offset| !(inst.op.is(Class::INDIRECT | Class::CALL) && is_routine(offset)))
@@ -271,7 +277,10 @@ impl Decoder<'_> {
         let mut instructions = std::mem::take(&mut self.instructions);
         let mut jumps = Jumps::default();
         for (index, instruction) in instructions.iter_mut().enumerate() {
-            jumps.note(index, instruction, |offset| self.word(offset).map(|word| self.words[word]));
+            jumps.note(index, instruction, |offset| {
+                self.is_end(offset)
+                    || self.word(offset).is_some_and(|word| self.words[word] == Word::Start)
+            });
         }
         let mut labels = jumps.targets;
         labels.extend(self.routine.labels.iter().chain([&self.routine.range.start]));
@@ -299,9 +308,9 @@ struct Jumps {
 }
 
 impl Jumps {
-    fn note(&mut self, index: usize, jump: &mut Instruction, word: impl Fn(u32) -> Option<Word>) {
+    fn note(&mut self, index: usize, jump: &mut Instruction, is_label: impl Fn(u32) -> bool) {
         match jump.target() {
-            Some(BlockId(offset)) if word(offset) == Some(Word::Start) => {
+            Some(BlockId(offset)) if is_label(offset) => {
                 self.branches.push(index);
                 self.targets.push(offset);
             }

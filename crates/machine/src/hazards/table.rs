@@ -58,7 +58,7 @@ impl Table {
                 && case.via.is_none_or(|via| via.may_occur_in(classes))
                 && (case.second.may_occur_in(classes) || open_ended && case.outlives_jump())
         };
-        let mut rows = Vec::new();
+        let mut rows = Vec::with_capacity(24);
         for rule in Rule::all().filter(|rule| !policy.allows(rule)) {
             rows.extend(
                 rule.cases_for(processor).filter(|case| can_fire(case)).map(|case| (rule, *case)),

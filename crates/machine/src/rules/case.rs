@@ -277,6 +277,7 @@ impl Case {
             && figures.into_iter().all(|(own, other)| own >= other)
     }
 
+    #[inline]
     pub(crate) fn applies_to(&self, processor: Processors) -> bool {
         processor.intersects(self.on) && processor.contains(self.modes)
     }

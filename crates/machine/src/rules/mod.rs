@@ -30,6 +30,8 @@ pub struct Rule {
     pub second: &'static str,
     pub note: &'static str,
     pub(crate) cases: &'static [Case],
+    /// The processors of all its cases, so that most rules are passed over at a glance.
+    on: Processors,
 }
 
 const fn rule(
@@ -38,7 +40,12 @@ const fn rule(
     second: &'static str,
     cases: &'static [Case],
 ) -> Rule {
-    Rule { id, first, second, note: "", cases }
+    let (mut on, mut index) = (Processors::empty(), 0);
+    while index < cases.len() {
+        on = on.union(cases[index].on);
+        index += 1;
+    }
+    Rule { id, first, second, note: "", cases, on }
 }
 
 const CHAPTERS: [(&str, &[Rule]); 5] = [
@@ -57,8 +64,14 @@ impl Rule {
 
     /// The rows for a processor. Of two for different members of a generic target, the stricter.
     pub(crate) fn cases_for(&self, processor: Processors) -> impl Iterator<Item = &'static Case> {
-        let applicable = self.cases.iter().filter(move |case| case.applies_to(processor));
-        applicable.clone().filter(move |case| !applicable.clone().any(|it| it.supersedes(case)))
+        let cases = if self.on.intersects(processor) { self.cases } else { &[] };
+        let is_generic =
+            (processor - Processors::XNACK - Processors::WAVE64).bits().count_ones() > 1;
+        let applicable = cases.iter().filter(move |case| case.applies_to(processor));
+        let is_superseded = move |case: &Case| {
+            cases.iter().any(|it| it.applies_to(processor) && it.supersedes(case))
+        };
+        applicable.filter(move |case| !(is_generic && is_superseded(case)))
     }
 
     /// Every rule, in the order of the manual.

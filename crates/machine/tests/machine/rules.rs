@@ -174,6 +174,19 @@ fn vector_nops_leave_a_loop_only_if_it_has_no_conflicting_wmma() {
 }
 
 #[test]
+fn a_fragment_may_branch_to_its_end() {
+    let target = text::target("gfx900");
+    let bytes = text::bytes(
+        target,
+        &text::program(target, Entry::Kernel, "s_cbranch_scc1 end\nv_nop\nend:"),
+    );
+    assert!(
+        check(target, &mut text::decoded(target, Entry::Kernel, &bytes), &Policy::default())
+            .is_empty()
+    );
+}
+
+#[test]
 fn a_wait_inside_a_clause_ends_the_clause() {
     let source = "s_clause 2
         global_load_b32 v0, v[8:9], off

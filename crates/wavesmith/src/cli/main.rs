@@ -1,11 +1,16 @@
 //! The `wavesmith` command. Each subcommand is one file, with an `Args` and a `run`.
 
 mod assemble;
+mod check;
 mod compile;
 mod disassemble;
+mod explain;
+mod fix;
 mod run;
+mod schedule;
 
 mod files;
+mod findings;
 mod r600;
 mod target;
 
@@ -32,6 +37,14 @@ enum Command {
     Dis(disassemble::Args),
     /// Run a kernel in the emulator, and compare its results with those expected
     Run(run::Args),
+    /// Find hazards and missing waits in assembly text or binaries
+    Check(check::Args),
+    /// Repair what `check` finds, with the least change
+    Fix(fix::Args),
+    /// Describe a rule of `check`, or list them all
+    Explain(explain::Args),
+    /// Reorder assembly text to hide latency, and write its waits and nops anew
+    Schedule(schedule::Args),
 }
 
 /// How a command ended on good input. Bad input is an `Err`, and exit status 2.
@@ -48,6 +61,10 @@ fn dispatch(command: Command) -> Result<Status> {
         Command::As(args) => assemble::run(&args),
         Command::Dis(args) => disassemble::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Fix(args) => fix::run(&args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Schedule(args) => schedule::run(&args),
     }
 }
 

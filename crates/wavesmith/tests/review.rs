@@ -1,0 +1,184 @@
+//! `check`, `fix` and `schedule` as a user meets them: on text with macros, and on code objects.
+
+use std::path::Path;
+use std::process::{Command, Output};
+
+use wavesmith::{CheckOptions, check, fix, schedule};
+
+fn options(mcpu: &str) -> CheckOptions {
+    let mut options = CheckOptions::default();
+    options.mcpu = Some(mcpu.to_owned());
+    options
+}
+
+fn fixed(mcpu: &str, text: &str) -> String {
+    let fixed = fix("k.s", text.as_bytes(), &options(mcpu)).unwrap();
+    assert!(!fixed.report.has_errors());
+    String::from_utf8(fixed.bytes).unwrap()
+}
+
+fn wavesmith(folder: &Path, args: &[&str]) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_wavesmith")).current_dir(folder).args(args).output().unwrap()
+}
+
+#[test]
+fn a_finding_shows_both_instructions_the_path_and_the_fix() {
+    let text =
+        "v_cmp_lt_f32 vcc, v0, v1\n  s_mov_b32 s0, 0 ; not enough\nv_div_fmas_f32 v2, v3, v4, v5\n";
+    let report = check("k.s", text.as_bytes(), &options("gfx900")).unwrap();
+    let expected = "\
+error[valu-vcc-div-fmas]: a VALU instruction writes VCC, then `v_div_fmas` reads it
+ --> k.s:3
+  |
+1 | v_cmp_lt_f32 vcc, v0, v1
+  | ------------------------ first
+2 | s_mov_b32 s0, 0
+3 | v_div_fmas_f32 v2, v3, v4, v5
+  | ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ needs 4 wait states between the two, and has 1
+  |
+  = fix: insert `s_nop 2` before it
+";
+    assert_eq!(report.findings[0].to_string(), expected);
+}
+
+const SQUARES: &str = "\
+.macro square dst, src
+  v_mul_f32 \\dst, \\src, \\src
+.endm
+.macro inverse_square dst
+  v_rcp_f32 v9, v8  ; keep me
+  square \\dst, v9
+.endm
+  square v1, v0
+  inverse_square v2
+  inverse_square v3
+";
+
+#[test]
+fn a_finding_in_a_macro_names_its_callers_once() {
+    let report = check("k.s", SQUARES.as_bytes(), &options("gfx942")).unwrap();
+    let [finding] = &report.findings[..] else { panic!("{report:?}") };
+    assert_eq!((finding.second.line, &*finding.second.text), (Some(2), "v_mul_f32_e32 v2, v9, v9"));
+    assert_eq!(finding.second.expanded_from, [("k.s".to_owned(), 6), ("k.s".to_owned(), 9)]);
+    assert_eq!(report.errors["trans-forward"], 2);
+}
+
+#[test]
+fn a_fix_goes_before_a_macros_call_rather_than_into_it() {
+    assert_eq!(
+        fixed("gfx942", SQUARES),
+        SQUARES.replace("  square \\dst", "  s_nop 0\n  square \\dst")
+    );
+}
+
+#[test]
+fn a_fix_keeps_labels_comments_line_breaks_and_the_byte_order_mark() {
+    let text = "\u{feff}\tds_read_b32 v0, v1 // größe\r\ntop: v_add_f32 v2, v0, v0 ; sum\r\n\ts_cbranch_scc1 top";
+    let expected = text.replace("top: v", "top:\r\n\ts_waitcnt lgkmcnt(0)\r\n\tv");
+    assert_eq!(fixed("gfx900", text), expected);
+    assert_eq!(fixed("gfx900", &expected), expected);
+}
+
+#[test]
+fn a_loose_wait_is_tightened_where_it_stands() {
+    let text = "ds_read_b32 v0, v1\n  s_waitcnt vmcnt(3) ; loads\nv_mov_b32 v2, v0\n";
+    assert_eq!(fixed("gfx900", text), text.replace("vmcnt(3)", "vmcnt(3) lgkmcnt(0)"));
+}
+
+#[test]
+fn distances_that_are_written_as_numbers_are_recounted() {
+    let branch = "s_cbranch_scc1 2\nv_rcp_f32 v1, v0\nv_mov_b32 v2, v1\ns_endpgm\n";
+    assert_eq!(
+        fixed("gfx942", branch),
+        branch.replace(" 2\n", " 3\n").replace("v_mov", "s_nop 0\nv_mov")
+    );
+    let address = "v_mov_b32 v0, s4\ns_getpc_b64 s[4:5]\ns_add_u32 s4, s4, x@rel32@lo+4\ns_addc_u32 s5, s5, x@rel32@hi+12\n";
+    let text = fixed("gfx1200", address);
+    assert!(text.contains("x@rel32@lo+4+4\n") && text.contains("x@rel32@hi+12+4\n"), "{text}");
+}
+
+#[test]
+fn an_address_that_a_fix_would_break_is_refused() {
+    let text = "s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 20\ns_addc_u32 s1, s1, 0\nv_rcp_f32 v1, v0\nv_mov_b32 v2, v1\n\
+                s_setpc_b64 s[0:1]\ns_endpgm\n";
+    let error = fix("k.s", text.as_bytes(), &options("gfx942")).unwrap_err();
+    assert_eq!((error.line(), error.cause().contains("s_getpc_b64")), (Some(1), true));
+}
+
+#[test]
+fn tightening_removes_only_needless_nops() {
+    let text = "s_nop 3 ; why?\nv_rcp_f32 v1, v0\ns_nop 7\nv_mov_b32 v2, v1\ns_nop 0\n";
+    let mut options = options("gfx942");
+    options.tighten = true;
+    let bytes = fix("k.s", text.as_bytes(), &options).unwrap().bytes;
+    assert_eq!(
+        String::from_utf8(bytes).unwrap(),
+        "; why?\nv_rcp_f32 v1, v0\ns_nop 0\nv_mov_b32 v2, v1\n"
+    );
+}
+
+#[test]
+fn scheduling_moves_lines_with_their_comments() {
+    let text = "k:\n  v_mov_b32 v5, 0 ; five\n  v_rcp_f32 v1, v0\n  s_nop 0\n  v_mov_b32 v2, v1\n  s_endpgm\n";
+    let scheduled = schedule("k.s", text.as_bytes(), &options("gfx942")).unwrap();
+    let expected =
+        "k:\n  v_rcp_f32 v1, v0\n  v_mov_b32 v5, 0 ; five\n  v_mov_b32 v2, v1\n  s_endpgm\n";
+    assert_eq!(String::from_utf8(scheduled.bytes).unwrap(), expected);
+    assert!(scheduled.cycles_after < scheduled.cycles_before);
+}
+
+/// Two kernels that lack waits and nops. The second sums a table from `.rodata` in a loop.
+const KERNELS: &str = include_str!("review/kernels.s");
+
+#[test]
+fn a_rewritten_code_object_still_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |args: &[&str]| wavesmith(folder.path(), args);
+    std::fs::write(folder.path().join("k.s"), KERNELS).unwrap();
+    let launch = r#"{"kernel": "sum", "groups": [1, 1, 1], "group_size": [1, 1, 1], "args":
+        [{"buffer": {"dtype": "int32", "count": 1}, "expect": {"dtype": "int32", "values": [4321]}}]}"#;
+    std::fs::write(folder.path().join("sum.json"), launch).unwrap();
+    assert!(run(&["as", "k.s", "-o", "k.hsaco"]).status.success());
+    assert_eq!(run(&["check", "k.hsaco"]).status.code(), Some(1));
+    assert_eq!(run(&["run", "k.hsaco", "sum.json"]).status.code(), Some(1));
+
+    assert!(run(&["fix", "k.hsaco", "-o", "fixed.hsaco"]).status.success());
+    assert!(run(&["check", "fixed.hsaco"]).status.success());
+    let output = run(&["run", "fixed.hsaco", "sum.json"]);
+    assert!(output.status.success(), "{output:?}");
+
+    assert!(run(&["fix", "fixed.hsaco", "-o", "again.hsaco"]).status.success());
+    let read = |name| std::fs::read(folder.path().join(name)).unwrap();
+    assert_eq!(read("again.hsaco"), read("fixed.hsaco"));
+
+    assert!(run(&["as", "k.s", "--filetype=obj", "-o", "k.o"]).status.success());
+    assert!(run(&["fix", "k.o", "-o", "fixed.o"]).status.success());
+    assert!(run(&["run", "fixed.o", "sum.json"]).status.success());
+}
+
+#[test]
+fn a_folder_is_checked_whole_in_every_format() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |args: &[&str]| wavesmith(folder.path(), args);
+    std::fs::create_dir(folder.path().join("a b")).unwrap();
+    std::fs::write(folder.path().join("a b/squares.s"), SQUARES).unwrap();
+    std::fs::write(folder.path().join("clean.s"), "s_endpgm").unwrap();
+    std::fs::write(folder.path().join("notes.txt"), "not code").unwrap();
+    let json = |format| {
+        let output = run(&["check", ".", "--mcpu=gfx942", format]);
+        assert_eq!(output.status.code(), Some(1));
+        serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()
+    };
+    assert_eq!(json("--format=json")["totals"]["files"], 2);
+    let sarif = json("--format=sarif");
+    let place = &sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "./a%20b/squares.s");
+    assert!(run(&["check", ".", "--mcpu=gfx942", "--allow", "trans-forward"]).status.success());
+    for bad in [
+        &["check", "notes.txt", "--mcpu=gfx942"][..],
+        &["check", ".", "--allow=nothing"],
+        &["explain", "x"],
+    ] {
+        assert_eq!(run(bad).status.code(), Some(2), "{bad:?}");
+    }
+}
