@@ -198,7 +198,6 @@ fn tuning() -> Tuning {
         // A branch costs two clause switches, in which a full group could run dozens of times.
         branch_cost: 48,
         global_offsets: 0..=0xffff,
-        flat_offsets: 0..=0,
         scalar_offsets: 0..=0xffff,
         local_offsets: 0..=0,
         private_offsets: 0..=0x1ff,
