@@ -1,5 +1,8 @@
 //! The rules that groups and clauses must keep. The interpreter runs nothing that breaks one.
 
+#[cfg(test)]
+mod tests;
+
 use crate::isa::{
     Alu, AluCall, CLAUSE_SLOTS, Control, Fetch, Group, Opcode, Read, Source, TRANS, Unit, flow,
     ports_suffice, select, texture,
