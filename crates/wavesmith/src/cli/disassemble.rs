@@ -31,6 +31,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Status> {
     let input = Input::read(&args.input)?;
+    if let Some(object) = crate::r600::read(&input.bytes, &input)? {
+        return files::write(&args.output, object.to_string()).map(|()| Status::Success);
+    }
     let wanted = args
         .target
         .mcpu
