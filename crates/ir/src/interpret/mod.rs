@@ -7,6 +7,7 @@
 mod arithmetic;
 mod intrinsics;
 mod memory;
+mod order;
 mod wave;
 
 use cranelift_entity::PrimaryMap;

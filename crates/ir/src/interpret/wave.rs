@@ -1,11 +1,11 @@
-//! A wave runs a block for all the lanes that wait at it, and takes the blocks in an order that
-//! lets lanes rejoin as early as they can: loops are finished before what follows them.
+//! A wave runs each block for all the lanes that wait at it.
 
 use cranelift_entity::EntityRef;
 
 use super::memory::{Bytes, Cells, Memory, decode, encode};
+use super::order::Order;
 use super::{Cell, Machine, Outcome, arithmetic, intrinsics};
-use crate::analysis::{Dominators, Loops};
+
 use crate::{Block, Error, FuncId, Function, Intrinsic, Op, Type, Value};
 
 const MAX_CALL_DEPTH: usize = 1000;
@@ -14,12 +14,13 @@ const MAX_CALL_DEPTH: usize = 1000;
 pub type Mask = u64;
 
 pub fn lanes_of(mask: Mask) -> impl Iterator<Item = usize> + Clone {
-    (0..64).filter(move |lane| mask >> lane & 1 != 0)
+    let rests = std::iter::successors(Some(mask), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }
 
 /// What is worked out once for a function.
 pub struct Plan {
-    loops: Option<Loops>,
+    order: Order,
     /// Where each value's cells start among those of a lane.
     offsets: Vec<usize>,
     cells: usize,
@@ -33,9 +34,8 @@ impl Plan {
         for size in &mut sizes {
             cells += std::mem::replace(size, cells);
         }
-        let has_body = !function.is_declaration();
-        let loops = has_body.then(|| Loops::compute(function, &Dominators::compute(function)));
-        Self { loops, offsets: sizes, cells }
+        let order = if function.is_declaration() { Order::default() } else { Order::new(function) };
+        Self { order, offsets: sizes, cells }
     }
 }
 
@@ -145,19 +145,9 @@ impl<'m> Frame<'m> {
     }
 
     /// Moves on to the next block that lanes wait at; false if there is none.
-    fn resume(&mut self, loops: &Loops) -> bool {
-        let order = loops.order();
-        let is_awaited = |block: &Block| self.waiting[block.index()] != 0;
-        let from = loops.position(self.block) as usize;
-        let next = (from..from + order.len()).find_map(|position| {
-            let (block, after) =
-                (order[position % order.len()], order[(position + 1) % order.len()]);
-            let around =
-                std::iter::successors(loops.innermost(block), |&inner| loops.parent(inner));
-            let ending = around.take_while(|&id| loops.blocks(id).last() == Some(&block));
-            ending.map(|id| loops.header(id)).chain([after]).find(is_awaited)
-        });
-        let Some(block) = next else { return false };
+    fn resume(&mut self, order: &Order) -> bool {
+        let is_awaited = |block: Block| self.waiting[block.index()] != 0;
+        let Some(block) = order.next(self.block, is_awaited) else { return false };
         (self.block, self.next) = (block, self.function.phis(block).len());
         self.active = std::mem::take(&mut self.waiting[block.index()]);
         true
@@ -426,7 +416,7 @@ impl<'m> Wave<'m> {
                 _ => frame.branch(inst, lane)?,
             }
         }
-        if !machine.plans[frame.id].loops.as_ref().is_some_and(|loops| frame.resume(loops)) {
+        if !frame.resume(&machine.plans[frame.id].order) {
             self.frames.pop();
         }
         Ok(())
