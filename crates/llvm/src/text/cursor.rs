@@ -78,6 +78,10 @@ impl<'a> Cursor<'a> {
 
     fn skip_blanks(&mut self) {
         let (bytes, mut at) = (self.text.as_bytes(), self.at);
+        if let [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] = self.rest() {
+            (self.at, self.line) = (at + 3, self.line + 1);
+            return;
+        }
         while let Some(&byte) = bytes.get(at) {
             match byte {
                 b' ' | b'\t' | b'\r' => {}
@@ -286,6 +290,16 @@ impl<'a> Cursor<'a> {
         let name = self.slice(self.at + sigil..self.at + sigil + length);
         self.advance(sigil + length);
         Ok(name.into())
+    }
+
+    /// Passes an unquoted name of under 16 bytes, and gives them as a number, the first lowest.
+    #[inline(always)]
+    pub fn short_name(&mut self, sigil: usize) -> Option<u128> {
+        let window = self.rest().get(sigil..)?.first_chunk::<16>()?;
+        let length =
+            window.iter().position(|&byte| CLASSES[usize::from(byte)] == 0).filter(|&it| it > 0)?;
+        self.advance(sigil + length);
+        Some(u128::from_le_bytes(*window) & ((1 << (8 * length)) - 1))
     }
 
     /// Passes one token, or if that is a bracket, all up to the one that closes it.

@@ -10,6 +10,7 @@ use super::cursor::Cursor;
 use super::keywords::Opcode;
 use super::metadata::TextMetadata;
 use crate::body::{Argument, Body, Item, Label};
+use crate::constant::from_bytes;
 use crate::metadata::{Attachment, NodeId};
 use crate::types::Ty;
 use crate::{Result, at_line};
@@ -31,8 +32,11 @@ enum Local {
     },
 }
 
-/// An index into `Parser::locals`. Even ones are the numbered names, so those need no look-up.
+/// An index into `Parser::locals`. The even ones belong to `%N`, so those need no look-up.
 type Slot = usize;
+
+/// The characters of a name of at most 16, which hash and compare as one number.
+type ShortName = u128;
 
 pub(super) struct Parser<'p, 'a> {
     pub cursor: Cursor<'a>,
@@ -41,7 +45,8 @@ pub(super) struct Parser<'p, 'a> {
     pub in_phi: bool,
     metadata: &'p TextMetadata<'a>,
     locals: Vec<Local>,
-    names: FxHashMap<Cow<'a, str>, Slot>,
+    short_names: FxHashMap<ShortName, u32>,
+    long_names: FxHashMap<Cow<'a, str>, u32>,
     /// Greater numbers are looked up as names, so that they cannot make `locals` huge.
     max_number: u64,
     /// The number that an unnamed value or block gets.
@@ -68,7 +73,8 @@ pub(super) fn read<'p, 'a>(
         in_phi: false,
         metadata,
         locals: vec![Local::Unknown; 2 * values],
-        names: FxHashMap::default(),
+        short_names: FxHashMap::default(),
+        long_names: FxHashMap::default(),
         max_number: 2 * values as u64,
         next_number: 0,
         label_count: 0,
@@ -239,6 +245,13 @@ impl<'a> Parser<'_, 'a> {
             self.cursor.advance(sigil + digits);
             return Ok(self.numbered_slot(number));
         }
+        self.slot_by_name(sigil)
+    }
+
+    fn slot_by_name(&mut self, sigil: usize) -> Result<Slot> {
+        if let Some(name) = self.cursor.short_name(sigil) {
+            return Ok(self.short_slot(name));
+        }
         let name = self.cursor.name_after(sigil)?;
         Ok(self.named_slot(name))
     }
@@ -270,9 +283,27 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn named_slot(&mut self, name: Cow<'a, str>) -> Slot {
-        let next = 2 * self.names.len() + 1;
-        let slot = *self.names.entry(name).or_insert(next);
-        self.reserve(slot)
+        if name.len() <= size_of::<ShortName>() {
+            return self.short_slot(from_bytes(name.as_bytes()));
+        }
+        let next = self.next_named_slot();
+        let slot = *self.long_names.entry(name).or_insert(next);
+        self.reserve(slot as Slot)
+    }
+
+    #[inline]
+    fn short_slot(&mut self, name: ShortName) -> Slot {
+        // A front end that has named many values names them all.
+        if self.short_names.len() == 24 {
+            self.short_names.reserve(self.max_number as usize / 2);
+        }
+        let next = self.next_named_slot();
+        let slot = *self.short_names.entry(name).or_insert(next);
+        self.reserve(slot as Slot)
+    }
+
+    fn next_named_slot(&self) -> u32 {
+        2 * (self.short_names.len() + self.long_names.len()) as u32 + 1
     }
 
     #[inline(always)]

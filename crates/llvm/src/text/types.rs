@@ -10,6 +10,11 @@ impl<'a> Cursor<'a> {
     /// A function type gives the type of its result, and a typed pointer an opaque one.
     #[inline]
     pub fn ty(&mut self, types: &mut Types<'a>) -> Result<Ty> {
+        // The commonest type by far.
+        if let [b'i', b'3', b'2', b' ', b'%' | b'0'..=b'9' | b'-', ..] = self.rest() {
+            self.at += 4;
+            return Ok(Ty::Plain(Type::I32));
+        }
         self.nested_type(types, 0)
     }
 
