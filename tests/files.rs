@@ -1,4 +1,4 @@
-//! Runs every `.ll` file under `files/` and `../examples/`, and a few random programs.
+//! Runs every `.ll` file under `files/` and `../examples/`, and a few random and bad inputs.
 //!
 //! A file holds cases, parted by lines of `; ---`. Comments in a case say what to check:
 //!
@@ -22,7 +22,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 use wavesmith::{FileType, Options, Source};
 use wavesmith_emu::launch::Launch;
 use wavesmith_llvm::Input;
-use wavesmith_tests::{TARGETS, compile, emulate, interpret, random};
+use wavesmith_tests::{TARGETS, compile, damage, emulate, interpret, random};
 
 const SEPARATOR: &str = "; ---\n";
 const EXPECT: &str = "; expect:\n";
@@ -48,7 +48,47 @@ fn main() -> std::io::Result<()> {
         };
         trials.push(Trial::test(format!("random/{target}"), move || seeds.try_for_each(check)));
     }
+    trials.push(Trial::test("damaged-inputs", damaged_inputs));
+    trials.push(Trial::test("saved-otherwise", saved_otherwise));
+    trials.push(Trial::test("deep-nesting", deep_nesting));
     libtest_mimic::run(&Arguments::from_args(), trials).exit()
+}
+
+fn damaged_inputs() -> Result<(), Failed> {
+    let samples = damage::samples()?;
+    for seed in 0..3000 {
+        let outcome = damage::survives_reading(&damage::damaged(&samples, seed));
+        outcome
+            .map_err(|cause| format!("`cargo xtask damage --seed {seed} --count 1`: {cause}"))?;
+    }
+    Ok(())
+}
+
+/// However an editor saves a file, the code is the same.
+fn saved_otherwise() -> Result<(), Failed> {
+    let clean = include_str!("../examples/matmul.ll");
+    let options = Options::new().mcpu("gfx1100");
+    let expected = wavesmith::compile(clean, &options)?;
+    let windows = format!("\u{feff}{}", clean.trim_end().replace('\n', "\r\n").replace("  ", "\t"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let renamed = clean.replace("%row_start", "%\"début de ligne\"").replace("%sum", "%Σ");
+    for bytes in [windows.into_bytes(), utf16, renamed.into_bytes()] {
+        assert!(wavesmith::compile(bytes, &options)?.bytes() == expected.bytes());
+    }
+    Ok(())
+}
+
+fn deep_nesting() -> Result<(), Failed> {
+    let chain: String = (0..100_000).map(|n| format!("%t{n} = type {{ %t{} }}\n", n + 1)).collect();
+    for ir in [
+        format!("@g = global {}", "[1 x ".repeat(100_000)),
+        format!("@g = global i64 {}", "add (i64 ".repeat(100_000)),
+        chain + "@g = global %t0 zeroinitializer",
+    ] {
+        let error = read(Input::Text(&ir)).expect_err("it nests too deep");
+        assert!(error.contains("over 100 deep"), "{error}");
+    }
+    Ok(())
 }
 
 fn test_files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {

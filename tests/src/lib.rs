@@ -1,5 +1,6 @@
 //! What the file tests and `cargo xtask fuzz` share: ways to run a kernel, and random kernels.
 
+pub mod damage;
 pub mod random;
 
 use wavesmith::Options;

@@ -3,6 +3,7 @@
 mod agree;
 mod bench;
 mod bench_check;
+mod damage;
 mod fuzz;
 mod interpret;
 
@@ -27,6 +28,8 @@ enum Task {
     Bench(bench::Args),
     /// Time `check` on binaries, in instructions a second on one core
     BenchCheck(bench_check::Args),
+    /// Feed damaged text and bitcode to the readers
+    Damage(damage::Args),
     /// Run random programs as our code and in the IR interpreter, and reduce those that disagree
     Fuzz(fuzz::Args),
     /// Run one launch in the IR interpreter, and compare our code with it
@@ -38,6 +41,7 @@ fn dispatch(task: Task) -> Result<()> {
         Task::Agree(args) => agree::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::BenchCheck(args) => bench_check::run(&args),
+        Task::Damage(args) => damage::run(&args),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Interpret(args) => interpret::run(&args),
     }
