@@ -44,8 +44,6 @@ pub fn run(args: &Args) -> Result<()> {
         Some(llc) => compile_with_llc(llc, ir, target).map_err(|error| error.to_string()),
         None => compile(ir, target),
     };
-    // A panic comes back as an error, and reducing it would print it hundreds of times.
-    std::panic::set_hook(Box::new(|_| {}));
     let (mut ran, mut failed) = (0, 0);
     for seed in (args.seed..).take(args.count as usize) {
         let target = targets[seed as usize % targets.len()];
@@ -53,7 +51,11 @@ pub fn run(args: &Args) -> Result<()> {
             (Program::new(seed), |it: &Program| check_with(it, target, &compiler));
         ran += 1;
         let Err(cause) = check(&program) else { continue };
+        // A panic in the compiler comes back as an error, and need not be printed at every step.
+        let hook = std::panic::take_hook();
+        std::panic::set_hook(Box::new(|_| {}));
         let program = reduce(program, &|it| check(it).is_err_and(|it| kind(&it) == kind(&cause)));
+        std::panic::set_hook(hook);
         let path = args.out.join(format!("{seed}.ll"));
         save(&program, target, &path)?;
         println!("{} on {target}: {}", path.display(), check(&program).err().unwrap_or(cause));

@@ -100,6 +100,8 @@ impl Writer<'_> {
     fn land(&mut self, join: Join) {
         self.label(&join.label);
         self.values.clone_from(&join.arrivals[0].values);
+        // A jump out of an inner construct still carries that construct's counter.
+        self.values.truncate(join.arrivals.iter().map(|it| it.values.len()).min().unwrap_or(0));
         for index in 0..self.values.len() {
             if join.arrivals.iter().any(|arrival| arrival.values[index] != self.values[index]) {
                 let ty = self.values[index].ty;
