@@ -1,7 +1,8 @@
 //! Inline assembly is assembled like any other, so the wait and hazard passes see inside it.
 
-use wavesmith_isa::{Inst, NoSymbols, Reg};
-use wavesmith_machine::{Instruction, Marks};
+use wavesmith_asm::assemble_inline;
+use wavesmith_isa::Reg;
+use wavesmith_machine::{BlockId, Instruction, Marks, Reference};
 
 use super::Emitter;
 use crate::deferred::AsmOperand;
@@ -14,15 +15,24 @@ impl Emitter<'_> {
         registers: &[Reg],
     ) -> Result<(), String> {
         let text = substitute(template, operands, registers, self.program.instructions.len())?;
-        for line in text
-            .lines()
-            .filter_map(|line| line.split(';').next())
-            .map(str::trim)
-            .filter(|line| !line.is_empty())
-        {
-            let inst = Inst::parse(line, self.target, &mut NoSymbols)
-                .map_err(|error| format!("`{line}`: {error}"))?;
-            self.push(Instruction::new(inst, self.line).marked(Marks::PINNED));
+        let code = assemble_inline(&text, self.target)?;
+        let mut labels: Vec<usize> = code.iter().filter_map(|each| each.destination).collect();
+        labels.sort_unstable();
+        labels.dedup();
+        let first_label = self.program.block_starts.len();
+        // What the text does with EXEC is its own affair.
+        self.unread_exec = None;
+        for index in 0..=code.len() {
+            if labels.binary_search(&index).is_ok() {
+                self.program.start_block();
+            }
+            let Some(each) = code.get(index) else { break };
+            let label = each
+                .destination
+                .map(|to| BlockId((first_label + labels.partition_point(|&at| at < to)) as u32));
+            let instruction = Instruction::new(each.inst, self.line).marked(Marks::PINNED);
+            self.program
+                .push(instruction.referring_to(label.map_or(Reference::None, Reference::Block)));
         }
         Ok(())
     }

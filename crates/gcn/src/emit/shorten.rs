@@ -12,6 +12,11 @@ pub fn shortest(inst: &Inst, target: Target) -> Inst {
         {
             Inst { imm: bits as u16, ..Inst::new(Op::S_MOVK_I32, &inst.dst[..1], &[]) }
         }
+        // A compare-and-swap is given the registers of all its data, and only returns the first half.
+        _ if inst.op.is(Class::BUFFER) && inst.op.is(Class::ATOMIC) => {
+            let result = inst.dst[0].reg().map(|reg| reg.with_count(target.dst_dwords(inst.op, 0)));
+            Inst { dst: [result.map_or(Operand::None, Operand::Reg), Operand::None], ..*inst }
+        }
         _ => *inst,
     }
 }

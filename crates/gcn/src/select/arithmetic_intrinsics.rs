@@ -103,6 +103,8 @@ impl Selector<'_> {
         use Intrinsic::*;
         match intrinsic {
             DivScale => self.div_scale(inst),
+            MulU24 => self.whole_product(inst, [V_MUL_U32_U24, V_MUL_HI_U32_U24]),
+            MulI24 => self.whole_product(inst, [V_MUL_I32_I24, V_MUL_HI_I32_I24]),
             Class => {
                 let [value, classes] = self.args(inst);
                 let classes = self.word(classes);
@@ -129,6 +131,12 @@ impl Selector<'_> {
             UnpackBf8 => self.widen_bytes(inst, V_CVT_PK_F32_BF8, 2),
             _ => self.unsupported(inst),
         }
+    }
+
+    fn whole_product(&mut self, inst: Value, ops: [Op; 2]) {
+        let factors = self.args::<2>(inst).map(|arg| Source::from(self.word(arg)));
+        let words = ops.map(|op| self.op(op, &factors));
+        self.define(inst, &words);
     }
 
     /// The first source must be the same register as the numerator or the denominator.

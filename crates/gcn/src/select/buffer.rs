@@ -166,6 +166,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn transposing_load(&mut self, inst: Value, op: Op) {
+        if self.function.ty(inst).dwords() != self.target.dst_dwords(op, 0).into() {
+            return self.unsupported(inst);
+        }
         let pointer = self.pointer(self.function.arg(inst, 0));
         let (address, memory) = (self.addressed(op, pointer, 0), self.memory_of(inst, false));
         // Other lanes' addresses are read too, so the offsets say nothing.

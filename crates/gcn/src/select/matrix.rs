@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use wavesmith_ir::{MatrixElement, MatrixFamily, MatrixOp, Type, Value};
-use wavesmith_isa::{self as isa, Class, Element, Inline, Inst, Op, Operand};
+use wavesmith_isa::{self as isa, Class, Element, Feature, Inline, Inst, Op, Operand};
 
 use super::Selector;
 use super::materialize::Temps;
@@ -89,7 +89,11 @@ impl Selector<'_> {
         );
         let is_sparse = op.is(Class::SPARSE);
         let accumulator = if is_sparse { Slot::Unnamed } else { Slot::Src(2) };
-        match self.uniform_constant(c).filter(|_| !is_sparse && !shape.tied) {
+        // gfx908 reads a constant accumulator wrongly.
+        let takes_constant = !is_sparse
+            && !shape.tied
+            && self.target.has(Feature::Agprs) == self.target.has(Feature::UnifiedAgprs);
+        match self.uniform_constant(c).filter(|_| takes_constant) {
             Some(constant) => template.src[2] = constant,
             None => sources.push((accumulator, self.value_in_file(c, File::Vector))),
         }
