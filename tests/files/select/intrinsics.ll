@@ -36,3 +36,31 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out, float %a) {
   store <4 x float> %r, ptr addrspace(1) %out
   ret void
 }
+; ---
+; The lane to read differs between iterations, though the value that names it never changes.
+; test: run
+; launch: {"groups": [1, 1, 1], "group_size": [4, 1, 1], "args": [
+; launch:   {"buffer": {"dtype": "int32", "count": 4}, "expect": {"dtype": "int32", "values": [0, 10, 20, 30]}},
+; launch:   {"i32": 4}]}
+define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %n) {
+entry:
+  %t = call i32 @llvm.amdgcn.workitem.id.x()
+  %tens = mul i32 %t, 10
+  %lane = urem i32 %t, %n
+  %at = getelementptr i32, ptr addrspace(1) %out, i32 %t
+  br label %head
+head:
+  %i = phi i32 [ 0, %entry ], [ %next, %latch ]
+  %is_turn = icmp eq i32 %t, %i
+  br i1 %is_turn, label %read, label %latch
+read:
+  %own = call i32 @llvm.amdgcn.readlane.i32(i32 %tens, i32 %lane)
+  store i32 %own, ptr addrspace(1) %at
+  br label %latch
+latch:
+  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, %n
+  br i1 %more, label %head, label %end
+end:
+  ret void
+}

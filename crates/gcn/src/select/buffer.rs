@@ -153,6 +153,7 @@ impl Selector<'_> {
         self.auxiliary_policy(aux).apply(&mut address.template);
         // The instruction's offset applies to the LDS address too.
         let destination = self.word(args[1]);
+        let destination = Word::Temp(self.promised_uniform(destination));
         let destination =
             self.add(destination, Word::Const(offset.wrapping_sub(address.template.offset as u32)));
         let set_m0 =

@@ -151,7 +151,7 @@ impl Selector<'_> {
 
     fn write_state(&mut self, intrinsic: Intrinsic, immediate: u16, value: Value) {
         let word = self.word(value);
-        let word = Word::Temp(self.in_file(word, File::Scalar));
+        let word = Word::Temp(self.promised_uniform(word));
         if intrinsic == Intrinsic::SetRegister {
             let built = self.build(Inst::with_imm(Op::S_SETREG_B32, immediate), sources![word]);
             return self.append(built.id, CONTROL);

@@ -61,7 +61,7 @@ impl Selector<'_> {
             .filter(|operand| !operand.is_literal())
         {
             Some(inline) => template.src[at] = inline,
-            None => return Some((at, self.in_file(word, File::Scalar))),
+            None => return Some((at, self.promised_uniform(word))),
         }
         None
     }
@@ -273,7 +273,7 @@ impl Selector<'_> {
 
     pub(super) fn inverse_ballot(&mut self, inst: Value) {
         let words = self.pair(self.function.arg(inst, 0));
-        let words = words.map(|word| Word::Temp(self.in_file(word, File::Scalar)));
+        let words = words.map(|word| Word::Temp(self.promised_uniform(word)));
         self.define(inst, &words);
     }
 

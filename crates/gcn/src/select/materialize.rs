@@ -69,6 +69,16 @@ impl Selector<'_> {
         }
     }
 
+    /// A word on which an intrinsic needs the lanes to agree. Only those active here need to, so
+    /// it is not read any earlier.
+    pub(super) fn promised_uniform(&mut self, word: Word) -> Temp {
+        if word.is_scalar() {
+            self.in_file(word, File::Scalar)
+        } else {
+            self.fresh(word, File::Scalar)
+        }
+    }
+
     pub(super) fn pair_in_file(&mut self, pair: Pair, file: File) -> Temps {
         self.shared_list(Shared::Pair(pair, file), &pair, file)
     }
