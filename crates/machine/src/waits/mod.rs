@@ -122,10 +122,12 @@ impl Waits<'_> {
                 Wait::NONE
             });
         }
-        let Need { mut wait, cause } = needs::of(&self.pending, code, id, self.author);
+        let Need { mut wait, cause, awaits_value } =
+            needs::of(&self.pending, code, id, self.author);
         if let (Author::User, Some(Cause { rule, by })) = (self.author, cause) {
             let fix = Fix::Insert(wait.instructions(code.target).into_vec());
-            if !self.report(Finding::new(Rule::named(rule), by, id, fix), out) {
+            let counts = self.report(Finding::new(Rule::named(rule), by, id, fix), out);
+            if !counts || !awaits_value && self.join_recent_fix(code, wait, out) {
                 wait = Wait::NONE;
             }
         }
@@ -166,6 +168,22 @@ impl Waits<'_> {
         let counts = !self.policy.allows(finding.rule);
         out.findings.extend(counts.then_some(finding));
         counts
+    }
+
+    /// A wait that brings no value is not worth a line of its own in a user's file, if one that
+    /// was added a few ALU instructions earlier can do it too. Returns whether one did.
+    fn join_recent_fix(&mut self, code: &mut Code, wait: Wait, out: &mut Output) -> bool {
+        const REACH: usize = 4;
+        let mut recent = out.block().iter_mut().rev().take(REACH);
+        let Some(id) = recent.find(|id| code.is(**id, NOTABLE)) else { return false };
+        let is_fix = code.instruction(*id).marks.contains(Marks::INSERTED);
+        let earlier = Wait::decode(code.inst(*id), code.target).filter(|_| is_fix);
+        let Some(both) = earlier.and_then(|it| it.and(wait).as_one(code.target)) else {
+            return false;
+        };
+        *id = code.revise(*id, both);
+        self.pending.apply(wait);
+        true
     }
 
     /// Makes `wait` happen here, by tightening the waits just before if they can take it.

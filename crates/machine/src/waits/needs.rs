@@ -16,6 +16,8 @@ pub(super) const LDS_CONTENTS: Access = Access { start: 200, end: 201, role: Rol
 pub(super) struct Need {
     pub wait: Wait,
     pub cause: Option<Cause>,
+    /// The instruction reads a result, rather than only being in the way of one.
+    pub awaits_value: bool,
 }
 
 /// The rule that asks for a wait, and the access that it is for.
@@ -106,7 +108,7 @@ fn finish_lds_fills(pending: &Pending, alias: Alias, wait: &mut Wait) {
 }
 
 pub(super) fn of(pending: &Pending, code: &Code, id: Id, author: Author) -> Need {
-    let mut need = Need { wait: Wait::NONE, cause: None };
+    let mut need = Need { wait: Wait::NONE, cause: None, awaits_value: false };
     let class = code.class(id);
     if pending.inherited != 0 && (author == Author::Compiler || touches_registers(code, id)) {
         Stream::each(pending.inherited).for_each(|it| need.wait.require(pending.counter(it), 0));
@@ -116,6 +118,7 @@ pub(super) fn of(pending: &Pending, code: &Code, id: Id, author: Author) -> Need
         let claims = pending.claims().iter().filter(|claim| claim.access.shares_register(access));
         for claim in claims.filter(|claim| conflicts(claim, access, class, code.target, author)) {
             need.add(pending, claim, None);
+            need.awaits_value |= access.reads();
             if may_be_global(code.class(claim.by), code.target, author) {
                 pending.finish_streams(Stream::FlatLds.bit(), &mut need.wait);
             }

@@ -187,6 +187,18 @@ fn a_fragment_may_branch_to_its_end() {
 }
 
 #[test]
+fn a_wait_that_brings_no_value_joins_the_fix_before_it() {
+    let loads = "ds_read_b32 v0, v8\nds_read_b32 v1, v8\nv_mov_b32 v2, v0\n";
+    let waits = |last: &str| {
+        let mut lines = fixed("gfx900", &[loads, last].concat(), false);
+        lines.retain(|line| line.starts_with("s_wait"));
+        lines
+    };
+    assert_eq!(waits("v_mov_b32 v1, 0"), ["s_waitcnt lgkmcnt(0)"]);
+    assert_eq!(waits("v_mov_b32 v3, v1"), ["s_waitcnt lgkmcnt(1)", "s_waitcnt lgkmcnt(0)"]);
+}
+
+#[test]
 fn a_wait_inside_a_clause_ends_the_clause() {
     let source = "s_clause 2
         global_load_b32 v0, v[8:9], off

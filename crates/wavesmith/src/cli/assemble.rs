@@ -36,11 +36,11 @@ pub struct Args {
 pub struct SourceFlags {
     /// A folder in which `.include` looks for files
     #[arg(short = 'I', value_name = "DIR")]
-    include_folders: Vec<PathBuf>,
+    pub include_folders: Vec<PathBuf>,
 
     /// Give a symbol a value before the first line
     #[arg(long = "defsym", value_name = "NAME=NUMBER", value_parser = definition)]
-    definitions: Vec<(String, i64)>,
+    pub definitions: Vec<(String, i64)>,
 }
 
 fn definition(text: &str) -> Result<(String, i64), String> {

@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use wavesmith::{CheckOptions, Entry, Error, Report, Result, RuleGroup};
 
+use crate::assemble::SourceFlags;
 use crate::files::{self, Input};
 use crate::target::TargetFlags;
 use crate::{Status, findings, tell};
@@ -39,9 +40,8 @@ pub struct CodeFlags {
     #[arg(long, value_enum)]
     entry: Option<Entry>,
 
-    /// A folder to search for .include files
-    #[arg(short = 'I', value_name = "DIR")]
-    include: Vec<PathBuf>,
+    #[command(flatten)]
+    source: SourceFlags,
 
     /// Keep MFMAs this percentage of their passes apart
     #[arg(long, value_name = "PERCENT", default_value_t = 0, value_parser = clap::value_parser!(u8).range(..=100))]
@@ -73,7 +73,8 @@ impl CodeFlags {
         options.mcpu = self.target.mcpu.clone();
         options.mattr = self.target.features();
         options.entry = self.entry;
-        options.include = self.include.clone();
+        options.include = self.source.include_folders.clone();
+        options.definitions = self.source.definitions.clone();
         options.mfma_padding_ratio = self.mfma_padding_ratio;
         options
     }

@@ -55,6 +55,8 @@ pub struct CheckOptions {
     pub mattr: String,
     /// More folders for `.include` to look in.
     pub include: Vec<PathBuf>,
+    /// Symbols that have a value before the first line of text.
+    pub definitions: Vec<(String, i64)>,
     /// Without this, a routine that returns is a function and any other is a kernel.
     pub entry: Option<Entry>,
     /// Enforce one group of rules only.

@@ -175,6 +175,7 @@ pub(super) fn assemble(
         mcpu: options.mcpu.as_deref(),
         mattr: &options.mattr,
         include_folders: &options.include,
+        definitions: &options.definitions,
         trace: true,
         ..asm::Options::default()
     };
