@@ -14,10 +14,12 @@ use crate::{Tuning, remove_dead_code};
 
 /// One instruction, in the fractions that shared leaves cost.
 const UNIT: i32 = 12;
+/// The most users that are expected to share the moves for one leaf.
+const MAX_SHARERS: i32 = 3;
 /// How many later accumulators are tried as the partner of one.
 const PARTNERS: usize = 4;
 /// All trees together may try this many pairs for each instruction.
-const EFFORT: usize = 4;
+const EFFORT: usize = 6;
 
 /// Two instructions with equal places cannot depend on each other, even through other pairs.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -38,7 +40,11 @@ struct Pair {
 #[derive(Default)]
 struct Tree {
     pairs: Vec<Pair>,
+    /// What it saves if other trees share its leaves, and what it saves before their moves.
     gain: i32,
+    saving: i32,
+    /// The leaves that need moves, and how many.
+    moves: Vec<([Value; 2], i32)>,
 }
 
 struct Pairer<'a> {
@@ -121,15 +127,28 @@ impl Pairer<'_> {
         let phis = self.function.phis(header).iter().copied();
         let phis: Vec<Value> =
             phis.filter(|&phi| is_pairable(self.function, self.tuning, phi)).collect();
-        for (at, &phi) in phis.iter().enumerate() {
-            let mut best = Tree::default();
-            for &partner in phis[at + 1..].iter().take(PARTNERS) {
-                let tree = self.grow([phi, partner], 0);
-                if tree.gain > best.gain {
-                    best = tree;
-                }
+        let (mut seeds, mut saving, mut moves) = (Vec::new(), 0, FxHashMap::default());
+        let mut is_taken = vec![false; phis.len()];
+        for at in 0..phis.len() {
+            let partners = (at + 1..phis.len())
+                .take(PARTNERS)
+                .filter(|&other| !is_taken[at] && !is_taken[other]);
+            let trees = partners.map(|other| (other, self.grow([phis[at], phis[other]], 0)));
+            if let Some((other, tree)) =
+                trees.filter(|(_, tree)| tree.gain > 0).min_by_key(|(_, tree)| -tree.gain)
+            {
+                is_taken[other] = true;
+                seeds.push([phis[at], phis[other]]);
+                saving += tree.saving;
+                moves.extend(tree.moves);
             }
-            self.commit(&best);
+        }
+        // Each tree hoped to share its leaves. Now it is known how far they do.
+        if saving > UNIT * moves.values().sum::<i32>() {
+            for seed in seeds {
+                let tree = self.grow(seed, 0);
+                self.commit(&tree);
+            }
         }
     }
 
@@ -164,7 +183,7 @@ impl Pairer<'_> {
             return Tree::default();
         }
         self.trees += 1;
-        let mut tree = Tree { pairs: Vec::new(), gain: bonus };
+        let mut tree = Tree { saving: bonus, ..Tree::default() };
         let mut pending = SmallVec::<[([Value; 2], bool); 16]>::from_slice(&[(seed, false)]);
         while let Some((lanes, feeds_sum)) = pending.pop() {
             let Some(effort) = self.effort.checked_sub(1) else { return Tree::default() };
@@ -176,12 +195,15 @@ impl Pairer<'_> {
             }
             let fuses = |lane: &Value| feeds_sum && self.contracts(*lane, Op::FMul);
             if !self.can_pair(lanes) || lanes.iter().any(|&lane| claim(lane).is_some()) {
-                tree.gain -= self.gathering_cost(lanes)
-                    + UNIT * lanes.iter().filter(|lane| fuses(lane)).count() as i32;
+                let (other, moves) = self.gathering(lanes);
+                tree.saving -=
+                    other + UNIT * lanes.iter().filter(|lane| fuses(lane)).count() as i32;
+                tree.gain -= self.share(lanes, moves);
+                tree.moves.extend((moves > 0).then_some((lanes, moves)));
                 continue;
             }
             let op = self.function.op(lanes[0]);
-            tree.gain +=
+            tree.saving +=
                 if matches!(op, Op::Phi | Op::FNeg) || fuses(&lanes[0]) { 0 } else { UNIT };
             let pair = self.align(lanes);
             let is_sum = self.contracts(lanes[0], Op::FAdd) || self.contracts(lanes[0], Op::FSub);
@@ -191,6 +213,7 @@ impl Pairer<'_> {
             lanes.iter().for_each(|lane| self.claims[lane.index()] = (self.trees, lanes));
             tree.pairs.push(pair);
         }
+        tree.gain += tree.saving;
         tree
     }
 
@@ -217,33 +240,42 @@ impl Pairer<'_> {
         }
     }
 
-    /// What it takes to have two values side by side, shared among all their users.
     fn gathering_cost(&self, lanes: [Value; 2]) -> i32 {
+        let (other, moves) = self.gathering(lanes);
+        other + self.share(lanes, moves)
+    }
+
+    fn use_count(&self, value: Value) -> i32 {
+        if value.index() < self.places.len() { self.uses[value].max(1) as i32 } else { 1 }
+    }
+
+    /// What one of the users of two values may hope to pay for moving them together.
+    fn share(&self, lanes: [Value; 2], moves: i32) -> i32 {
+        moves * UNIT / self.use_count(lanes[0]).min(self.use_count(lanes[1])).min(MAX_SHARERS)
+    }
+
+    /// What it takes to have two values side by side: one user's part of the constants and
+    /// conversions, and a number of moves.
+    fn gathering(&self, lanes: [Value; 2]) -> (i32, i32) {
         let function = &*self.function;
         let home = |lane: Value| match (function.op(lane), function.args(lane)) {
             (Op::Extract, &[vector, index]) => (vector, function[index].imm / 2),
             _ => (lane, 0),
         };
-        let uses = |lane: Value| {
-            if lane.index() < self.places.len() { self.uses[lane].max(1) as i32 } else { 1 }
-        };
         // A conversion from 16 bits is free in scalar arithmetic, but not in packed.
-        let conversions = lanes
-            .iter()
-            .filter(|&&lane| function.op(lane) == Op::FpExt)
-            .map(|&lane| UNIT / uses(lane))
-            .sum::<i32>();
-        let is_movable =
-            |lane: Value| !matches!(function.op(lane), Op::Extract | Op::Param) && uses(lane) == 1;
-        let moves = match lanes.map(|lane| function.op(lane).is_constant()) {
-            [true, true] => return UNIT / 2 / uses(lanes[0]),
-            _ if home(lanes[0]) == home(lanes[1]) => 0,
-            _ if function.ty(lanes[0]) == Type::F16 => 1,
-            _ => lanes.iter().filter(|&&lane| !is_movable(lane)).count() as i32,
+        let converted = lanes.iter().filter(|&&lane| function.op(lane) == Op::FpExt);
+        let conversions = converted.map(|&lane| UNIT / self.use_count(lane)).sum();
+        let is_pinned = |lane: Value| {
+            matches!(function.op(lane), Op::Extract | Op::Param) || self.use_count(lane) > 1
         };
-        let is_gathered = self.gathers.contains_key(&(function[lanes[0]].block, lanes));
-        conversions
-            + if is_gathered { 0 } else { moves * UNIT / uses(lanes[0]).min(uses(lanes[1])).min(3) }
+        let moves = match lanes.map(|lane| function.op(lane).is_constant()) {
+            [true, true] => return (UNIT / 2 / self.use_count(lanes[0]), 0),
+            _ if home(lanes[0]) == home(lanes[1]) => 0,
+            _ if self.gathers.contains_key(&(function[lanes[0]].block, lanes)) => 0,
+            _ if function.ty(lanes[0]) == Type::F16 => 1,
+            _ => lanes.iter().filter(|&&lane| is_pinned(lane)).count() as i32,
+        };
+        (conversions, moves)
     }
 
     /// Turns the lanes into extracts of new instructions, which [`Self::finish`] puts in order.

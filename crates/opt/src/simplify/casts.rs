@@ -29,6 +29,7 @@ impl Simplifier<'_> {
             (FpTrunc, FpExt) => self.unary(source, FpExt).filter(|&v| self.function.ty(v) == ty),
             (Trunc, ZExt | SExt) => Some(self.resize(inner_op, ty, self.function.arg(source, 0))),
             (Trunc, Add | Sub | Mul | And | Or | Xor | Shl) => self.narrow(source, ty),
+            (FpToUi | FpToSi, Bitcast) if from == Type::F32 => self.power_of_two(source, ty),
             (SExt, _) if is_non_negative() => Some(self.make(ZExt, ty, &[source])),
             (SiToFp, _) if is_non_negative() && self.stage != Stage::Legal => {
                 Some(self.make(UiToFp, ty, &[source]))
@@ -56,12 +57,36 @@ impl Simplifier<'_> {
         }
     }
 
+    /// A float that is built from its exponent alone, as an integer. tinygrad shifts that way.
+    fn power_of_two(&mut self, float: Value, ty: Type) -> Option<Value> {
+        const FRACTION_BITS: u64 = 23;
+        const BIAS: i64 = 127;
+        let (biased, FRACTION_BITS) = self.with_constant(self.function.arg(float, 0), Op::Shl)?
+        else {
+            return None;
+        };
+        let known = self.known(biased);
+        (matches!(ty, Type::I32 | Type::I64)
+            && known.min >= BIAS
+            && known.max < BIAS + i64::from(ty.bits()) - 1)
+            .then(|| {
+                let exponent = self.apply(Op::Add, biased, -BIAS as u64, Flags::empty());
+                let args = [self.function.constant(ty, 1), self.resize(Op::ZExt, ty, exponent)];
+                self.make(Op::Shl, ty, &args)
+            })
+    }
+
     /// The low half of 64-bit arithmetic on extended values is 32-bit arithmetic.
     fn narrow(&mut self, wide: Value, ty: Type) -> Option<Value> {
         let (op, (left, right)) = (self.function.op(wide), self.pair(wide));
         let is_free = |arg| matches!(self.function.op(arg), Op::Const | Op::ZExt | Op::SExt);
-        let is_exact = op != Op::Shl || self.function.as_constant(right).is_some_and(|by| by < 32);
-        (ty == Type::I32 && is_exact && is_free(left) && is_free(right)).then(|| {
+        let is_exact = op != Op::Shl || self.known(right).fits_unsigned(5);
+        (ty == Type::I32
+            && self.function.ty(wide) == Type::I64
+            && is_exact
+            && is_free(left)
+            && is_free(right))
+        .then(|| {
             let args = [left, right].map(|arg| self.make(Op::Trunc, ty, &[arg]));
             self.make(op, ty, &args)
         })

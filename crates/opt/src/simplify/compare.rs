@@ -42,6 +42,18 @@ impl Simplifier<'_> {
         })
     }
 
+    /// A test for not being negative and one for being below a bound are one unsigned test.
+    pub(super) fn fold_range_check(&mut self, lower: Value, upper: Value) -> Option<Value> {
+        let (value, bits) = self.with_constant(lower, Op::ICmp(IntPredicate::Sgt))?;
+        let same = self.unary(upper, Op::ICmp(IntPredicate::Slt))?;
+        let (ty, bound) = (self.function.ty(value), self.function.arg(upper, 1));
+        (same == value
+            && Facts::tracks(ty)
+            && bits == ty.element_mask()
+            && self.known(bound).is_non_negative())
+        .then(|| self.make(Op::ICmp(IntPredicate::Ult), Type::I1, &[value, bound]))
+    }
+
     /// A scalar integer as one of two constants, by a condition.
     fn as_choice_of_constants(&self, value: Value) -> Option<(Value, u64, u64)> {
         let function = &*self.function;

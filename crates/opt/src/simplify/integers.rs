@@ -28,6 +28,13 @@ impl Simplifier<'_> {
         match op {
             Op::Sub | Op::Xor if left == right => Some(self.function.constant(ty, 0)),
             Op::And | Op::Or if left == right => Some(left),
+            Op::And if ty == Type::I1 => {
+                self.fold_range_check(left, right).or_else(|| self.fold_range_check(right, left))
+            }
+            Op::UDiv => self.logarithm(right).map(|by| self.make(Op::LShr, ty, &[left, by])),
+            Op::Mul => [(left, right), (right, left)].into_iter().find_map(|(base, factor)| {
+                self.logarithm(factor).map(|by| self.make(Op::Shl, ty, &[base, by]))
+            }),
             Op::Sub if self.function.op(left) == Op::Add => match self.pair(left) {
                 (kept, taken) | (taken, kept) if taken == right => Some(kept),
                 _ => None,
@@ -87,6 +94,12 @@ impl Simplifier<'_> {
         let rest =
             self.make(node.op, node.ty, &if side == 0 { [inner, right] } else { [left, inner] });
         Some(self.apply(Op::Add, rest, offset, NONE))
+    }
+
+    /// The amount by which 1 is shifted to give a value.
+    fn logarithm(&self, value: Value) -> Option<Value> {
+        let one = self.unary(value, Op::Shl)?;
+        (self.function.as_constant(one) == Some(1)).then(|| self.function.arg(value, 1))
     }
 
     fn negated(&self, value: Value) -> Option<Value> {
@@ -199,6 +212,13 @@ impl Simplifier<'_> {
     fn fold_by_facts(&mut self, inst: Value, left: Value, right: Value) -> Option<Value> {
         use Op::*;
         let node = self.function[inst];
+        if node.op == LShr && node.ty == Type::I64 && self.known(right).fits_unsigned(5) {
+            let narrow =
+                self.unary(left, ZExt).filter(|&narrow| self.function.ty(narrow) == Type::I32)?;
+            let by = self.make(Trunc, Type::I32, &[right]);
+            let shifted = self.make(LShr, Type::I32, &[narrow, by]);
+            return Some(self.make(ZExt, node.ty, &[shifted]));
+        }
         if matches!(node.op, Add | Sub | Mul | Shl | LShr) {
             return None;
         }

@@ -196,7 +196,9 @@ impl Simplifier<'_> {
             ICmp(predicate) => self.fold_compare(inst, predicate),
             Select => self.fold_select(inst),
             FAdd | FSub | FMul | FDiv | FNeg | FAbs => self.fold_float(inst),
-            Trunc | ZExt | SExt | FpTrunc | Bitcast | SiToFp | Freeze => self.fold_cast(inst),
+            Trunc | ZExt | SExt | FpTrunc | Bitcast | SiToFp | FpToUi | FpToSi | Freeze => {
+                self.fold_cast(inst)
+            }
             PtrAdd => self.fold_ptr_add(inst),
             Vector => self.fold_vector(inst),
             Extract => self.fold_extract(inst),

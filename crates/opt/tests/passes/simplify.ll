@@ -86,3 +86,32 @@ done:
 }
 ; 2: amdgcn.ballot
 ; 1: branch
+
+define i64 @division_by_a_built_power_of_two(i64 %x, i32 %n) {
+  %small = and i32 %n, 31
+  %biased = add i32 %small, 127
+  %bits = shl i32 %biased, 23
+  %float = bitcast i32 %bits to float
+  %power = fptoui float %float to i64
+  %y = udiv i64 %x, %power
+  ret i64 %y
+}
+; 1: lshr %arg0
+; 0: udiv
+
+define i1 @range_check(i32 %x) {
+  %above = icmp slt i32 -1, %x
+  %below = icmp slt i32 %x, 200
+  %both = and i1 %below, %above
+  ret i1 %both
+}
+; 1: icmp
+; 1: icmp ult %arg0, 200
+
+define i32 @rotation(i32 %x) {
+  %up = shl i32 %x, 13
+  %down = lshr i32 %x, 19
+  %y = add i32 %down, %up
+  ret i32 %y
+}
+; 1: %arg0, %arg0, 19
