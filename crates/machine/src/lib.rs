@@ -12,6 +12,7 @@ mod flow;
 mod hazards;
 mod hints;
 mod processors;
+mod profile;
 mod program;
 mod review;
 mod rules;
@@ -23,6 +24,7 @@ pub use decode::{Decoded, PcRelative, Routine, decode};
 pub use encode::{EncodeError, Encoded, Fixup, encode};
 pub use finding::{Finding, Fix, Gap, Policy};
 pub use finish::{Options, finish};
+pub use profile::{Profile, profile};
 pub use program::{
     Accesses, Alias, BlockId, Entry, Instruction, Marks, Program, Reference, Relocation,
 };

@@ -107,10 +107,23 @@ pub(crate) fn cycles(code: &Code) -> u64 {
         open_loops.retain(|&end| end as usize > block);
         open_loops.extend(Some(loop_ends[block]).filter(|&end| end > 0));
         let start = wave.now;
-        ids.iter().for_each(|&id| wave.issue(code, id));
+        ids.iter().for_each(|&id| _ = wave.issue(code, id));
         total += (wave.now - start) * TRIPS.pow((open_loops.len() as u32).min(DEEPEST_LOOP));
     }
-    if code.target.generation() >= Generation::Gfx10 { total } else { total * 4 }
+    total * cycles_per_slot(code.target)
+}
+
+/// When each instruction issues if every block runs once, and then when the last is over.
+pub(crate) fn issue_cycles(code: &Code) -> Vec<u64> {
+    let mut wave = Wave::new(code.target);
+    let mut slots: Vec<u64> = code.layout.order.iter().map(|&id| wave.issue(code, id)).collect();
+    slots.push(wave.now);
+    slots.iter_mut().for_each(|slot| *slot *= cycles_per_slot(code.target));
+    slots
+}
+
+fn cycles_per_slot(target: Target) -> u64 {
+    if target.generation() >= Generation::Gfx10 { 1 } else { 4 }
 }
 
 /// One wave that issues in order.
@@ -129,10 +142,11 @@ impl Wave {
         Wave { model, now: 0, matrix_free: 0, ready: [0; Reg::LIMIT], ends: Default::default() }
     }
 
-    fn issue(&mut self, code: &Code, id: Id) {
+    /// Gives the slot in which it issues.
+    fn issue(&mut self, code: &Code, id: Id) -> u64 {
         let (class, inst) = (code.class(id), code.inst(id));
         if class.contains(Class::HINT) {
-            return;
+            return self.now;
         }
         let read = code.accesses(id).iter().filter(|access| access.reads());
         self.now =
@@ -157,6 +171,8 @@ impl Wave {
             let written = code.accesses(id).iter().filter(|access| access.writes());
             written.for_each(|access| self.ready[access.units()].fill(end));
         }
+        let issued = self.now;
         self.now += u64::from(code.effects(id).wait_states);
+        issued
     }
 }

@@ -10,6 +10,6 @@ pub use compile::{
 };
 pub use error::{Error, Result};
 pub use review::{
-    CheckOptions, Entry, Finding, Fixed, Place, Report, RuleGroup, Scheduled, check, explain, fix,
-    holds_machine_code, rules, schedule,
+    CheckOptions, Entry, Finding, Fixed, Place, Report, RuleGroup, Scheduled, Survey, SurveyFormat,
+    check, explain, fix, holds_machine_code, rules, schedule, survey,
 };

@@ -6,6 +6,7 @@ mod compile;
 mod disassemble;
 mod explain;
 mod fix;
+mod report;
 mod run;
 mod schedule;
 
@@ -45,6 +46,8 @@ enum Command {
     Explain(explain::Args),
     /// Reorder assembly text to hide latency, and write its waits and nops anew
     Schedule(schedule::Args),
+    /// Describe each kernel's registers, occupancy, instruction mix and modelled cycles
+    Report(report::Args),
 }
 
 /// How a command ended on good input. Bad input is an `Err`, and exit status 2.
@@ -65,6 +68,7 @@ fn dispatch(command: Command) -> Result<Status> {
         Command::Fix(args) => fix::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Schedule(args) => schedule::run(&args),
+        Command::Report(args) => report::run(&args),
     }
 }
 

@@ -9,6 +9,7 @@ mod patch_text;
 mod report;
 mod schedule;
 mod source;
+mod survey;
 mod unit;
 
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use wavesmith_object::fat::{self, Container};
 
 pub use report::{Finding, Place, Report};
 pub use schedule::{Scheduled, schedule};
+pub use survey::{Survey, SurveyFormat, survey};
 use unit::Unit;
 
 use crate::{Error, Result};
@@ -122,19 +124,19 @@ pub fn holds_machine_code(file: &[u8]) -> bool {
 pub fn check(name: &str, input: &[u8], options: &CheckOptions) -> Result<Report> {
     let policy = options.policy()?;
     let mut report = Report::default();
-    match Container::of(input) {
-        None => check_unit(
-            &Unit::assemble(name, &text(name, input)?, options)?,
-            &policy,
-            options,
-            &mut report,
-        )?,
-        Some(Container::CodeObject) => {
-            check_unit(&Unit::read(name, input, options)?, &policy, options, &mut report)?
-        }
-        Some(_) => check_members(name, input, &policy, options, &mut report)?,
-    }
+    each_unit(name, input, options, &mut |unit| check_unit(unit, &policy, options, &mut report))?;
     Ok(report)
+}
+
+type Visit<'a> = &'a mut dyn FnMut(&Unit) -> Result<()>;
+
+/// Visits the one unit of text or of a code object, or each wanted one of a fat binary.
+fn each_unit(name: &str, input: &[u8], options: &CheckOptions, visit: Visit) -> Result<()> {
+    match Container::of(input) {
+        None => visit(&Unit::assemble(name, &text(name, input)?, options)?),
+        Some(Container::CodeObject) => visit(&Unit::read(name, input, options)?),
+        Some(_) => each_member(name, input, options, visit),
+    }
 }
 
 fn text<'a>(name: &str, input: &'a [u8]) -> Result<std::borrow::Cow<'a, str>> {
@@ -145,13 +147,7 @@ fn text<'a>(name: &str, input: &'a [u8]) -> Result<std::borrow::Cow<'a, str>> {
     }
 }
 
-fn check_members(
-    name: &str,
-    input: &[u8],
-    policy: &Policy,
-    options: &CheckOptions,
-    report: &mut Report,
-) -> Result<()> {
+fn each_member(name: &str, input: &[u8], options: &CheckOptions, visit_unit: Visit) -> Result<()> {
     let processor = |id: &str| id.split(':').next().map(str::to_owned);
     let (mut result, mut checked) = (Ok(()), 0);
     let mut visit = |member: fat::Member| {
@@ -161,7 +157,7 @@ fn check_members(
         {
             let name = format!("{name}#{}:{}", member.bundle, member.target_id());
             let unit = Unit::read(&name, member.bytes, options);
-            result = unit.and_then(|unit| check_unit(&unit, policy, options, report));
+            result = unit.and_then(|unit| visit_unit(&unit));
             checked += 1;
         }
     };

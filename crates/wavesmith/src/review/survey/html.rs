@@ -1,0 +1,117 @@
+//! A survey as one page that needs no script and no other file. Names go through `escaped`.
+
+use html_escape::encode_safe as escaped;
+
+use super::{Kernel, Kind, Survey, matched, table, title};
+
+/// The width of a plot, in its own units.
+const WIDTH: f64 = 1000.0;
+
+pub fn render(sides: &[&Survey]) -> String {
+    let names: Vec<_> = sides.iter().map(|side| escaped(&side.name)).collect();
+    let heading = names.join(" against ");
+    let mut page = format!(
+        "<!doctype html>\n<html lang=en><meta charset=utf-8><title>{heading}</title>\n<style>{}</style>\n<h1>{heading}</h1>\n",
+        include_str!("page.css")
+    );
+    for group in matched(sides) {
+        page += &format!(
+            "<h2>{}</h2>\n<div class=kernel><table class=figures>\n",
+            escaped(title(&group))
+        );
+        for (label, values) in table(&group) {
+            let cells: String =
+                values.iter().map(|value| format!("<td>{}", escaped(value))).collect();
+            page += &format!("<tr><td>{label}{cells}\n");
+        }
+        page += "</table>\n";
+        for (kernel, name) in
+            group.iter().zip(&names).filter_map(|(kernel, name)| kernel.zip(Some(name)))
+        {
+            let name = if sides.len() > 1 { format!("<b>{name}</b>") } else { String::new() };
+            page += &format!(
+                "<div class=side>{name}{}{}{}</div>\n",
+                pressure(kernel),
+                timeline(kernel),
+                listing(kernel)
+            );
+        }
+        page += "</div>\n";
+    }
+    page
+}
+
+fn plot(class: &str, height: u32, shapes: &str) -> String {
+    format!(
+        "<svg class={class} viewBox='0 0 {WIDTH} {height}' preserveAspectRatio=none>{shapes}</svg>\n"
+    )
+}
+
+/// A band behind each loop. `x` places an instruction by its index.
+fn loop_bands(kernel: &Kernel, x: impl Fn(usize) -> f64) -> String {
+    let bands = kernel.loops.iter().map(|each| (x(each.rows.start), x(each.rows.end)));
+    bands
+        .map(|(left, right)| {
+            format!("<rect class=loop x={left:.1} width={:.1} height=100% />", right - left)
+        })
+        .collect()
+}
+
+fn pressure(kernel: &Kernel) -> String {
+    let most = kernel.rows.iter().map(|row| row.live_vectors).max().unwrap_or(0);
+    let x = |at: usize| WIDTH * at as f64 / kernel.rows.len().max(1) as f64;
+    let step = |(at, row): (usize, &super::Row)| {
+        format!("{:.1},{y} {:.1},{y} ", x(at), x(at + 1), y = most + 1 - row.live_vectors)
+    };
+    let (points, floor): (String, _) =
+        (kernel.rows.iter().enumerate().map(step).collect(), most + 1);
+    let shapes =
+        loop_bands(kernel, x) + &format!("<polygon points='0,{floor} {points}{WIDTH},{floor}' />");
+    format!(
+        "<h3>Live vector registers by instruction, at most {most}</h3>\n{}",
+        plot("pressure", floor, &shapes)
+    )
+}
+
+/// One track for each kind of instruction. A wait is drawn as long as it stalls.
+fn timeline(kernel: &Kernel) -> String {
+    let scaled = |cycle: u64| WIDTH * cycle as f64 / kernel.cycles.max(1) as f64;
+    let mut shapes = loop_bands(kernel, |at| {
+        scaled(kernel.rows.get(at).map_or(kernel.cycles, |row| row.issued))
+    });
+    let kinds: Vec<Kind> = kernel.mix.keys().copied().filter(|&kind| kind != Kind::Hint).collect();
+    let mut legend = String::new();
+    for (&kind, track) in kinds.iter().zip(0..) {
+        let marks = kernel.rows.iter().filter(|row| row.kind == kind).map(|row| {
+            let stall = if kind == Kind::Wait { row.delay } else { 0 };
+            format!("M{:.1} {track}.5h{:.1}", scaled(row.issued - stall), scaled(stall).max(1.5))
+        });
+        shapes += &format!("<path class={kind:?} d='{}' />", marks.collect::<String>());
+        legend += &format!("<span class={kind:?}>{}</span> ", kind.label());
+    }
+    let plot = plot("timeline", kinds.len().max(1) as u32, &shapes);
+    format!(
+        "<h3>Issue over {} modelled cycles, with loops shaded</h3>\n{plot}<div class=legend>{legend}</div>\n",
+        kernel.cycles
+    )
+}
+
+fn listing(kernel: &Kernel) -> String {
+    let mut out = String::from(
+        "<h3>Listing, with clauses in green and waits in red</h3>\n<div class=scroll><table class=listing>\n",
+    );
+    out += "<tr><th>offset<th>cycle<th>live<th>instruction\n";
+    for (at, row) in kernel.rows.iter().enumerate() {
+        let in_loop =
+            if kernel.loops.iter().any(|each| each.rows.contains(&at)) { " loop" } else { "" };
+        let clause = if row.in_clause { " clause" } else { "" };
+        let findings: String =
+            row.findings.iter().map(|rule| format!("<mark>{rule}</mark>")).collect();
+        let (kind, text) = (row.kind, escaped(&row.text));
+        out += &format!(
+            "<tr class='{kind:?}{in_loop}{clause}'><td>{:x}<td>{}<td>{}<td>{text}{findings}\n",
+            row.offset, row.issued, row.live_vectors
+        );
+    }
+    out + "</table></div>\n"
+}

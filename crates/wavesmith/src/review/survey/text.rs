@@ -1,0 +1,28 @@
+//! A survey as plain tables.
+
+use super::{Survey, matched, table, title};
+
+pub fn render(sides: &[&Survey]) -> String {
+    let mut out = String::new();
+    for group in matched(sides) {
+        let mut lines = table(&group);
+        if sides.len() > 1 {
+            lines.insert(
+                0,
+                ("file".to_owned(), sides.iter().map(|side| side.name.clone()).collect()),
+            );
+        }
+        let width = lines.iter().map(|line| line.1[0].chars().count()).max().unwrap_or(0);
+        out += &format!(
+            "{}{}\n",
+            if out.is_empty() { "" } else { "\n" },
+            title(&group).escape_debug()
+        );
+        for (label, values) in lines {
+            let cells: String = values.iter().map(|value| format!("  {value:width$}")).collect();
+            out += format!("  {label:22}{cells}").trim_end();
+            out.push('\n');
+        }
+    }
+    out
+}
