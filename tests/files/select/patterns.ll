@@ -91,3 +91,4 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out, float %a) {
   ret void
 }
 ; expect:
+; case:3: error: in wave32, this 16x16x4 matrix intrinsic from f32 to f32 is not supported on gfx1100

@@ -228,7 +228,11 @@ impl Walk<'_> {
             || args.iter().any(|&arg| !self.result.is_uniform_in(function, arg, block));
         match function.op(inst) {
             Op::Phi => {
-                self.result.joins(block) && args.iter().any(|&arg| arg != args[0]) || any_argument()
+                // A latch may lie outside a divergent loop that its header comes before.
+                let mut edges = args.iter().zip(function.predecessors(block));
+                self.result.joins(block) && args.iter().any(|&arg| arg != args[0])
+                    || any_argument()
+                    || edges.any(|(&arg, pred)| !self.result.is_uniform_in(function, arg, pred))
             }
             Op::Load => {
                 let space = function.ty(args[0]).address_space();
