@@ -92,14 +92,14 @@ struct Knot {
 const FUEL: u32 = 12;
 
 fn tangle_text(knots: &[Knot]) -> String {
-    let mut text = format!(
+    let mut text = String::from(
         "target triple = \"r600\"
-        define amdgpu_kernel void @tangle(ptr addrspace(1) %out, ptr addrspace(1) %log) {{
+        define amdgpu_kernel void @tangle(ptr addrspace(1) %out, ptr addrspace(1) %log) {
         entry:
           %id = call i32 @llvm.r600.read.tidig.x()
           %to = getelementptr inbounds i32, ptr addrspace(1) %out, i32 %id
           %note = getelementptr inbounds i32, ptr addrspace(1) %log, i32 %id
-          br label %b0\n"
+          br label %b0\n",
     );
     for at in 0..=knots.len() {
         for (name, start) in
@@ -172,12 +172,8 @@ fn any_control_flow_runs_as_written() {
         let knots: Vec<Knot> = (0..count).map(knot).collect();
         let (text, cpu) = (tangle_text(&knots), ["cypress", "cayman", "caicos"][round / 9 % 3]);
         let buffers = run(&compile(&text, cpu), "tangle", &[&[0; ITEMS], &[0; ITEMS]]).unwrap();
-        for id in 0..ITEMS {
-            assert_eq!(
-                [buffers[0][id], buffers[1][id]],
-                follow(&knots, id as u32),
-                "item {id} on {cpu} of\n{text}"
-            );
+        for (id, (&result, &note)) in buffers[0].iter().zip(&buffers[1]).enumerate() {
+            assert_eq!([result, note], follow(&knots, id as u32), "item {id} on {cpu} of\n{text}");
         }
     }
 }

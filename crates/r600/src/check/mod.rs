@@ -243,7 +243,7 @@ impl Checker<'_> {
             is_indexed |= source.relative;
             match source.select {
                 number @ ..Source::WINDOWS => self.register(number.into()),
-                select @ ..Source::WINDOWS_END => {
+                select @ Source::WINDOWS..Source::WINDOWS_END => {
                     let (.., lines) = call.windows()[usize::from(select / 32 % 2)];
                     self.require(
                         u32::from(select % 32) < 16 * lines,

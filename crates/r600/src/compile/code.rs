@@ -168,7 +168,7 @@ impl Inst {
 
 /// What follows a block. `If` and `Break` act on the block's last instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum End {
+pub(super) enum Boundary {
     If,
     Else,
     EndIf,
@@ -180,7 +180,7 @@ pub(super) enum End {
 
 pub(super) struct Block {
     pub insts: Vec<Inst>,
-    pub end: End,
+    pub end: Boundary,
 }
 
 #[derive(Default)]

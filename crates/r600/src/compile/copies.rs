@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::code::{Code, End, Inst, Kind, Operand, Order, Place, Reg, Tuple, TupleData};
+use super::code::{Boundary, Code, Inst, Kind, Operand, Order, Place, Reg, Tuple, TupleData};
 use crate::isa::Opcode;
 
 /// Gives how often each register is read.
@@ -60,8 +60,8 @@ fn walk(code: &Code, mut visit: impl FnMut(&Inst, u32, u32, u32)) {
         }
         position += 1;
         match block.end {
-            End::Loop => loops.push(position),
-            End::EndLoop => _ = loops.pop(),
+            Boundary::Loop => loops.push(position),
+            Boundary::EndLoop => _ = loops.pop(),
             _ => {}
         }
     }

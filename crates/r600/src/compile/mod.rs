@@ -207,6 +207,5 @@ fn tuning() -> Tuning {
         packed_16: false,
         packed_f32: false,
         buffer_flags: None,
-        ..Tuning::default()
     }
 }

@@ -192,7 +192,7 @@ impl Display for Source {
         write!(f, "{}{bar}", when(self.negate, "-"))?;
         match self.select {
             ..Self::WINDOWS => write!(f, "{}", register(self.select, self.channel, self.relative))?,
-            select @ ..Self::WINDOWS_END => {
+            select @ Self::WINDOWS..Self::WINDOWS_END => {
                 write!(f, "KC{}[{}].{letter}", select / 32 % 2, select % 32)?
             }
             Self::QUEUE => f.write_str("OQAP")?,

@@ -232,7 +232,7 @@ impl Wave {
         let (number, channel) = (usize::from(source.select), usize::from(source.channel));
         let mut lanes = match source.select {
             ..Source::WINDOWS => self.registers[number][channel],
-            ..Source::WINDOWS_END => {
+            Source::WINDOWS..Source::WINDOWS_END => {
                 let (bank, line, _) = call.windows()[number / 32 % 2];
                 [world.constant(bank, 4 * (16 * line as usize + number % 32) + channel)?; LANES]
             }

@@ -6,6 +6,7 @@
 mod draft;
 mod patch_object;
 mod patch_text;
+mod r600;
 mod report;
 mod schedule;
 mod source;
@@ -122,6 +123,9 @@ pub fn holds_machine_code(file: &[u8]) -> bool {
 /// # Ok::<(), wavesmith::Error>(())
 /// ```
 pub fn check(name: &str, input: &[u8], options: &CheckOptions) -> Result<Report> {
+    if wavesmith_r600::Object::processor_of(input).is_some() {
+        return r600::check(name, input);
+    }
     let policy = options.policy()?;
     let mut report = Report::default();
     each_unit(name, input, options, &mut |unit| check_unit(unit, &policy, options, &mut report))?;

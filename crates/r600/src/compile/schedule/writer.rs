@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use wavesmith_ir::CallingConvention;
 
 use super::draft::{Draft, Entry, From, Output, WINDOW_DWORDS, Windows};
-use crate::compile::code::{Code, End, Inst, Kind, Operand, Place, Reg};
+use crate::compile::code::{Boundary, Code, Inst, Kind, Operand, Place, Reg};
 use crate::isa::{
     Alu, AluCall, Control, Export, Fetch, Flow, Group, Program, Source, TRANS, Texture, Unit,
     Vertex, flow, pack_selectors, select, texture,
@@ -351,17 +351,17 @@ impl<'a> Writer<'a> {
         flow
     }
 
-    pub fn end_block(&mut self, end: End) {
+    pub fn end_block(&mut self, end: Boundary) {
         self.time += 2;
         match end {
-            End::If => self.start_if(),
-            End::EndIf => self.end_if(),
-            End::Else => {
+            Boundary::If => self.start_if(),
+            Boundary::EndIf => self.end_if(),
+            Boundary::Else => {
                 let (start, top) = (self.flow(flow::ELSE, 1), self.open.len() - 1);
                 let jump = std::mem::replace(&mut self.open[top].start, start);
                 self.aim(jump, start).pops = 0;
             }
-            End::Break => {
+            Boundary::Break => {
                 self.start_if();
                 let inst = self.flow(flow::LOOP_BREAK, 0);
                 self.open
@@ -373,13 +373,13 @@ impl<'a> Writer<'a> {
                     .push(inst);
                 self.end_if();
             }
-            End::Loop => {
+            Boundary::Loop => {
                 let (start, id) = (self.flow(flow::LOOP_START, 0), self.loop_times.len() as u32);
                 self.loop_times.push([self.time; 2]);
                 self.open_loops.push(id);
                 self.enter(Construct { start, repeats: Some((id, Vec::new())) });
             }
-            End::EndLoop => {
+            Boundary::EndLoop => {
                 let Some(Construct { start, repeats: Some((id, breaks)) }) = self.open.pop() else {
                     unreachable!("constructs nest")
                 };
@@ -392,10 +392,10 @@ impl<'a> Writer<'a> {
                 self.loop_times[id as usize][1] = self.time;
                 self.open_loops.pop();
             }
-            End::Program if self.processor.generation == Generation::Cayman => {
+            Boundary::Program if self.processor.generation == Generation::Cayman => {
                 _ = self.flow(flow::END, 0)
             }
-            End::Program => {
+            Boundary::Program => {
                 let last = self.flow(flow::NOP, 0);
                 self.aim(last, 0).ends = 1;
             }

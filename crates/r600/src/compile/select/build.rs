@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Result, UNDEFINED};
 use crate::Generation;
-use crate::compile::code::{Block, Code, End, Inst, Kind, Operand, Order, Place, Reg};
+use crate::compile::code::{Block, Boundary, Code, Inst, Kind, Operand, Order, Place, Reg};
 use crate::isa::Opcode::{self, *};
 use crate::isa::Vertex;
 use crate::run::alu::compute;
@@ -37,12 +37,12 @@ impl Builder {
         Self { code, generation, is_kernel, insts, known, computed, regions: vec![0] }
     }
 
-    pub fn end_block(&mut self, end: End) {
+    pub fn end_block(&mut self, end: Boundary) {
         self.code.blocks.push(Block { insts: std::mem::take(&mut self.insts), end });
-        if matches!(end, End::Else | End::EndIf | End::EndLoop) {
+        if matches!(end, Boundary::Else | Boundary::EndIf | Boundary::EndLoop) {
             self.regions.pop();
         }
-        if matches!(end, End::If | End::Else | End::Loop) {
+        if matches!(end, Boundary::If | Boundary::Else | Boundary::Loop) {
             self.regions.push(self.code.blocks.len() as u32);
         }
     }
@@ -402,7 +402,7 @@ impl Builder {
     }
 
     /// Ends the block with a test that leaves active the lanes where a boolean is `wanted`.
-    pub fn end_on(&mut self, condition: Operand, wanted: bool, end: End) {
+    pub fn end_on(&mut self, condition: Operand, wanted: bool, end: Boundary) {
         let condition = if wanted { condition } else { self.alu(Not, &[condition]) };
         let (op, args) = match self.expression(condition) {
             Some((Not, [value, ..])) => (PredEInt, [value, 0.into()]),

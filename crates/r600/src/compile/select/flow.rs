@@ -9,7 +9,7 @@ use wavesmith_ir::analysis::Loop;
 use wavesmith_ir::{Block, Edge, Value};
 
 use super::{Result, Selector, UNDEFINED, Words};
-use crate::compile::code::{End, Operand, Reg};
+use crate::compile::code::{Boundary, Operand, Reg};
 use crate::compile::structure::{Guard, Step, exited};
 use crate::isa::Opcode;
 
@@ -26,19 +26,19 @@ impl Selector<'_> {
         let (function, plan) = (self.function, self.plan);
         match step {
             Step::Enter(block) => self.enter(block)?,
-            Step::EndIf => self.build.end_block(End::EndIf),
+            Step::EndIf => self.build.end_block(Boundary::EndIf),
             Step::StartLoop(id) => {
                 plan.after[id].iter().for_each(|&block| self.new_flag(block, true));
                 if plan.has_far_exit[id] {
                     self.variables.far_exits[id] = self.build.code.new_reg();
                     self.build.assign(self.variables.far_exits[id], 0.into());
                 }
-                self.build.end_block(End::Loop);
+                self.build.end_block(Boundary::Loop);
             }
             Step::EndLoop(id) => {
-                self.build.end_block(End::EndLoop);
+                self.build.end_block(Boundary::EndLoop);
                 if plan.has_far_exit[id] {
-                    self.build.end_on(self.variables.far_exits[id].into(), true, End::Break);
+                    self.build.end_on(self.variables.far_exits[id].into(), true, Boundary::Break);
                 }
             }
             Step::Code(block) => {
@@ -52,8 +52,10 @@ impl Selector<'_> {
 
     fn enter(&mut self, block: Block) -> Result {
         match self.plan.guards[block] {
-            Guard::Else => self.build.end_block(End::Else),
-            Guard::Flag => self.build.end_on(self.variables.flags[block].into(), true, End::If),
+            Guard::Else => self.build.end_block(Boundary::Else),
+            Guard::Flag => {
+                self.build.end_on(self.variables.flags[block].into(), true, Boundary::If)
+            }
             _ => {
                 let loops = &self.plan.loops;
                 let is_forward = |edge: &&Edge| loops.position(edge.block) < loops.position(block);
@@ -63,7 +65,7 @@ impl Selector<'_> {
                     .find(is_forward)
                     .expect("a branch leads here");
                 let condition = self.arg(self.function.terminator(edge.block), 0)?;
-                self.build.end_on(condition, edge.index == 0, End::If);
+                self.build.end_on(condition, edge.index == 0, Boundary::If);
             }
         }
         Ok(())
@@ -130,7 +132,7 @@ impl Selector<'_> {
         let first = exit.unwrap_or(0);
         edges[first..].iter().chain(&edges[..first]).try_for_each(|&edge| self.write_phis(edge))?;
         if let Some(index) = exit {
-            self.build.end_on(condition, index == 0, End::Break);
+            self.build.end_on(condition, index == 0, Boundary::Break);
         }
         Ok(())
     }

@@ -170,7 +170,7 @@ impl Selector<'_> {
         let (base, offset) = if offset % 4 == 0 { (base, offset) } else { (piece.pointer, 0) };
         let node = self.function[base];
         let index = if node.op == Op::PtrAdd
-            && node.imm % 4 == 0
+            && node.imm.is_multiple_of(4)
             && node.flags.contains(Flags::IN_BOUNDS)
         {
             let start = self.arg(base, 0)?;

@@ -20,7 +20,7 @@ use wavesmith_ir::{
 use self::build::Builder;
 use self::flow::Variables;
 use super::Data;
-use super::code::{Code, End, Kind, Operand, Order, Place};
+use super::code::{Boundary, Code, Kind, Operand, Order, Place};
 use super::describe::argument_offsets;
 use super::structure::Plan;
 use crate::isa::Opcode;
@@ -86,7 +86,7 @@ impl Selector<'_> {
         self.receive_inputs()?;
         self.place_slots()?;
         self.plan.steps.iter().try_for_each(|&step| self.step(step))?;
-        self.build.end_block(End::Program);
+        self.build.end_block(Boundary::Program);
         self.mark_last_exports()
     }
 

@@ -3,7 +3,7 @@
 use wavesmith_ir::{Intrinsic, Value};
 
 use super::{Result, Selector, Words};
-use crate::compile::code::{End, Kind, Operand, Order};
+use crate::compile::code::{Boundary, Kind, Operand, Order};
 use crate::isa::{Export, Opcode, Rat, Stream, Texture, flow, rat, texture};
 
 fn texture_op(intrinsic: Intrinsic) -> Option<u32> {
@@ -158,8 +158,8 @@ impl Selector<'_> {
     pub(super) fn mark_last_exports(&mut self) -> Result {
         let (mut is_done, mut depth) = ([false; 3], 0);
         for block in self.build.code.blocks.iter_mut().rev() {
-            depth += i32::from(matches!(block.end, End::EndIf | End::EndLoop))
-                - i32::from(matches!(block.end, End::If | End::Loop));
+            depth += i32::from(matches!(block.end, Boundary::EndIf | Boundary::EndLoop))
+                - i32::from(matches!(block.end, Boundary::If | Boundary::Loop));
             for inst in block.insts.iter_mut().rev() {
                 if let Kind::Export(export) = &mut inst.kind
                     && !std::mem::replace(&mut is_done[export.kind as usize], true)
