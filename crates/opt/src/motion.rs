@@ -141,8 +141,10 @@ pub(crate) fn sink(function: &mut Function, dominators: &Dominators, loops: &Loo
     let want = |wanted: &mut [Option<Block>], function: &Function, arg: Value, user: Block| {
         let home = function[arg].block;
         let slot = &mut wanted[arg.index()];
-        let meeting =
-            |seen: Block| climb(dominators, seen).find(|&above| dominators.dominates(above, user));
+        let meeting = |seen: Block| match dominators.dominates(user, seen) {
+            true => Some(user),
+            false => climb(dominators, seen).find(|&above| dominators.dominates(above, user)),
+        };
         if *slot != Some(home) {
             *slot = Some(
                 slot.filter(|_| user != home).map_or(user, |seen| meeting(seen).unwrap_or(home)),
@@ -204,7 +206,7 @@ fn is_worth_sinking(function: &Function, inst: Value) -> bool {
     let is_index = |ty: Type| !ty.is_float() && !ty.is_vector();
     let is_loaded = |arg: Value| function[arg].effect() != Effect::None;
     let held: u32 = variables.clone().map(|&arg| function.ty(arg).dwords()).sum();
-    held > 0
+    !function.args(inst).is_empty()
         && (held <= node.ty.dwords()
             || is_index(node.ty)
                 && variables.clone().all(|&arg| is_index(function.ty(arg)) && !is_loaded(arg)))

@@ -70,3 +70,16 @@ define amdgpu_kernel void @swizzles_share_a_base() "amdgpu-flat-work-group-size"
 }
 ; 1: xor
 ; 1: ptradd*, 4096
+
+define amdgpu_kernel void @a_far_base_is_made_where_it_is_needed(ptr %p, i1 %c) {
+entry:
+  br i1 %c, label %write, label %done
+write:
+  %far = getelementptr i8, ptr %p, i64 65540
+  store i32 1, ptr %far
+  br label %done
+done:
+  ret void
+}
+; 0: [b0]*ptradd
+; 2: [b1]*ptradd
