@@ -19,7 +19,7 @@ pub fn render(sides: &[&Survey]) -> String {
             "<h2>{}</h2>\n<div class=kernel><table class=figures>\n",
             escaped(title(&group))
         );
-        for (label, values) in table(&group) {
+        for (label, values) in table(sides, &group) {
             let cells: String =
                 values.iter().map(|value| format!("<td>{}", escaped(value))).collect();
             page += &format!("<tr><td>{label}{cells}\n");

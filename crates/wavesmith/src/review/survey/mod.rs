@@ -324,7 +324,7 @@ impl Kernel {
 }
 
 /// The figures of some namesakes: each label, with a value for each side.
-fn table(group: &[Option<&Kernel>]) -> Vec<(String, Vec<String>)> {
+fn table(sides: &[&Survey], group: &[Option<&Kernel>]) -> Vec<(String, Vec<String>)> {
     let mut lines: Vec<(String, Vec<String>)> = Vec::new();
     for (side, kernel) in group.iter().enumerate() {
         let mut next = 0;
@@ -335,6 +335,9 @@ fn table(group: &[Option<&Kernel>]) -> Vec<(String, Vec<String>)> {
             });
             (lines[at].1[side], next) = (value, at + 1);
         }
+    }
+    if sides.len() > 1 {
+        lines.insert(0, ("file".to_owned(), sides.iter().map(|side| side.name.clone()).collect()));
     }
     lines
 }

@@ -5,13 +5,7 @@ use super::{Survey, matched, table, title};
 pub fn render(sides: &[&Survey]) -> String {
     let mut out = String::new();
     for group in matched(sides) {
-        let mut lines = table(&group);
-        if sides.len() > 1 {
-            lines.insert(
-                0,
-                ("file".to_owned(), sides.iter().map(|side| side.name.clone()).collect()),
-            );
-        }
+        let lines = table(sides, &group);
         let width = lines.iter().map(|line| line.1[0].chars().count()).max().unwrap_or(0);
         out += &format!(
             "{}{}\n",
