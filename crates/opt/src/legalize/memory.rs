@@ -27,12 +27,12 @@ struct Transfer {
 impl Legalizer<'_> {
     pub(super) fn expand_load(&mut self, inst: Inst) -> Value {
         let stored = self.emit(Inst { ty: memory_type(inst.ty.bytes()), ..inst });
-        let words = self.to_words(stored);
+        let words = self.words_of(stored);
         self.read_words(&words, 0, inst.ty)
     }
 
     pub(super) fn expand_store(&mut self, inst: Inst) -> Value {
-        let words = self.to_words(inst.args[1]);
+        let words = self.words_of(inst.args[1]);
         let stored = self.read_words(&words, 0, memory_type(self.ty(inst.args[1]).bytes()));
         self.emit(Inst { args: &[inst.args[0], stored], ..inst })
     }

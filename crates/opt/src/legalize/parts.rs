@@ -147,12 +147,12 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn expand_bitcast(&mut self, value: Value, ty: Type) -> Value {
-        let words = self.to_words(value);
+        let words = self.words_of(value);
         self.read_words(&words, 0, ty)
     }
 
     /// The bits of any value as `i32`s, lowest first, padded with zeros.
-    pub(super) fn to_words(&mut self, value: Value) -> Values {
+    pub(super) fn words_of(&mut self, value: Value) -> Values {
         let mut words = Values::from_elem(self.int32(0), self.ty(value).dwords() as usize);
         self.write_words(&mut words, 0, value);
         words

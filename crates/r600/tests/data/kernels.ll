@@ -51,7 +51,13 @@ define amdgpu_kernel void @array(ptr addrspace(1) %out, ptr addrspace(1) %in) {
   %byte = getelementptr inbounds i8, ptr addrspace(5) %bytes, i32 %place
   store volatile i8 %narrow, ptr addrspace(5) %byte
   %index = lshr i32 %place, 2
-  %word = getelementptr inbounds i32, ptr addrspace(5) %bytes, i32 %index
+  ; The way there leads below address zero.
+  %far = shl i32 %x, 12
+  %back = sub i32 %index, %far
+  %below = getelementptr i32, ptr addrspace(5) %bytes, i32 %back
+  %ahead = getelementptr i32, ptr addrspace(5) %below, i32 -4096
+  %near = add i32 %far, 4096
+  %word = getelementptr i32, ptr addrspace(5) %ahead, i32 %near
   %result = load volatile i32, ptr addrspace(5) %word
   call void @give(ptr addrspace(1) %out, i32 %result)
   ret void

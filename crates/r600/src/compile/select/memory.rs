@@ -3,7 +3,7 @@
 //! Global memory is read by vertex fetches and written in whole dwords. LDS is reached by ALU
 //! instructions. A private array is a run of registers in one channel.
 
-use wavesmith_ir::analysis::{Location, split_constant_offset, underlying_object};
+use wavesmith_ir::analysis::{Location, constant_step, underlying_object};
 use wavesmith_ir::{AddressSpace, AtomicOp, Block, Flags, Op, Value};
 
 use super::{Result, Selector, UNDEFINED, Words};
@@ -158,7 +158,6 @@ impl Selector<'_> {
 
     /// The number of the dword that holds a piece, and the piece's first bit in it.
     fn dword_address(&mut self, piece: Piece) -> Result<(Operand, Operand)> {
-        let (base, offset) = split_constant_offset(self.function, piece.pointer);
         if !piece.is_aligned {
             let address = self.byte_address(piece)?;
             // Shifts and fields read only five bits of their place.
@@ -167,18 +166,32 @@ impl Selector<'_> {
                 self.build.alu(LShl, &[address, 3.into()]),
             ));
         }
-        let (base, offset) = if offset % 4 == 0 { (base, offset) } else { (piece.pointer, 0) };
+        // The parts of an address are shifted apart, so none may have wrapped below zero. A private
+        // one may: it is small, and so keeps its sign.
+        let is_private =
+            self.function.ty(piece.pointer).address_space() == Some(AddressSpace::PRIVATE);
+        let shift = if is_private { AShr } else { LShr };
+        let splits = |pointer: Value| {
+            let node = &self.function[pointer];
+            node.op == Op::PtrAdd && (is_private || node.flags.contains(Flags::IN_BOUNDS))
+        };
+        let (mut base, mut offset) = (piece.pointer, 0i64);
+        while splits(base)
+            && let Some(step) = constant_step(self.function, base).filter(|step| step % 4 == 0)
+        {
+            (base, offset) = (self.function.arg(base, 0), offset.wrapping_add(step));
+        }
         let node = self.function[base];
-        let index = if node.op == Op::PtrAdd
+        let index = if splits(base)
             && node.imm.is_multiple_of(4)
             && node.flags.contains(Flags::IN_BOUNDS)
         {
             let start = self.arg(base, 0)?;
-            let start = self.build.alu(LShr, &[start, 2.into()]);
+            let start = self.build.alu(shift, &[start, 2.into()]);
             self.add_scaled(start, base, (node.imm as i64 / 4) as u32)?
         } else {
             let start = self.word(base)?;
-            self.build.alu(LShr, &[start, 2.into()])
+            self.build.alu(shift, &[start, 2.into()])
         };
         let dwords = (offset / 4) as u32;
         Ok((
