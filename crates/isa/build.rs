@@ -51,8 +51,8 @@ fn value<'a>(words: &[&'a str], key: &str) -> Option<&'a str> {
 }
 
 fn flags<'a>(ty: &str, names: impl Iterator<Item = &'a str>) -> String {
-    let bits: String = names.map(|name| format!("|{ty}::{}.bits()", name.to_uppercase())).collect();
-    format!("{ty}::from_bits_retain(0{bits})")
+    let flags = names.map(|name| format!("{ty}::{}", name.to_uppercase()));
+    flags.reduce(|all, flag| format!("{all}.union({flag})")).unwrap_or(format!("{ty}::empty()"))
 }
 
 /// An array of `length` items from a list in which `-` and missing items are `absent`.

@@ -30,7 +30,7 @@ impl Assembler<'_> {
         }
         let name = &*super::directives::lower_case(name);
         match name {
-            ".endif" => drop(self.conditions.pop().ok_or("this `.endif` has no `.if`")?),
+            ".endif" => _ = self.conditions.pop().ok_or("this `.endif` has no `.if`")?,
             ".else" | ".elseif" => {
                 let open = self
                     .conditions

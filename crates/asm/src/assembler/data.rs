@@ -199,7 +199,7 @@ impl Assembler<'_> {
         };
         let sections = self.section_stack.clone();
         self.switch_section(".bss", SectionKind::Bss)?;
-        self.align(alignment.unwrap_or(1) as u64, None, None)?;
+        self.align(alignment.unwrap_or(1).max(1) as u64, None, None)?;
         self.define_label(name)?;
         self.fill(size, &[0], Content::Data)?;
         self.section_stack = sections;

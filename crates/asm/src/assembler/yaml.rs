@@ -67,8 +67,8 @@ fn scalar(text: &str) -> Node {
         (_, Some((value, length))) if length == digits.len() => {
             Node::Int(i128::from(value as u64) * if digits == text { 1 } else { -1 })
         }
-        ("true" | "True" | "TRUE", _) => Node::Bool(true),
-        ("false" | "False" | "FALSE", _) => Node::Bool(false),
+        ("true", _) => Node::Bool(true),
+        ("false", _) => Node::Bool(false),
         ("~", _) => Node::Nil,
         _ => text
             .parse()

@@ -122,7 +122,9 @@ impl Writer<'_> {
                 None => u64::from(has_base) << 17 | offset,
                 Some(code) if !both => code << 32,
                 Some(_) if target.generation() == Generation::Gfx8 => {
-                    return Err(Error("gfx8 takes a register offset or an immediate one, not both"));
+                    return Err(Error(
+                        "gfx8 takes a register offset or an immediate one, not both",
+                    ));
                 }
                 Some(code) => 1 << 17 | 1 << 14 | offset | code << 57,
             };

@@ -66,6 +66,10 @@ pub(super) fn scalar_reg(code: u32, dwords: u8, target: Target) -> Result<Reg> {
     let mut moved = moved_registers(target.generation()).iter();
     let index = match moved.find(|&&(first, _, length)| (first..first + length).contains(&code)) {
         Some((first, index, _)) => index + code - first,
+        // A field that counts in twos or fours rounds gfx10's `null` down to M0.
+        None if code == Reg::M0.index && dwords > 1 && target.has(Feature::NullReg) => {
+            Reg::NULL.index
+        }
         None if is_own_code(code, target) => code,
         None => return Err(NO_SUCH_REGISTER),
     };

@@ -39,11 +39,13 @@ pub(crate) fn source_dwords(inst: &Inst, row: &Row, index: usize, target: Target
 
 /// The bits of `op_sel` that the operation has.
 pub(crate) fn op_sel_bits(row: &Row) -> u8 {
+    // Beside named halves, a 32-bit result has its bit too, though nothing reads it.
+    let result = if row.half_bits() != 0 && row.dst[0].has(Kinds::VGPR) { 8 } else { 0 };
     let whole_field = Traits::BYTE_SEL | Traits::INDEX_KEY | Traits::SCALE_SEL;
     if row.has(whole_field) {
         15
     } else {
-        row.op_sel.iter().fold(row.half_bits(), |bits, bit| bits | bit)
+        row.op_sel.iter().fold(row.half_bits() | result, |bits, bit| bits | bit)
     }
 }
 
@@ -95,7 +97,9 @@ impl Writer<'_> {
     /// The three source fields, and the DPP dword if the form has one.
     #[inline]
     fn sources(&mut self, row: &Row, form: Form) -> Result<(u32, Option<u32>)> {
-        let mut fields = 0;
+        let loads_scales =
+            matches!(row.op, Op::V_WMMA_LD_SCALE_PAIRED_B32 | Op::V_WMMA_LD_SCALE16_PAIRED_B64);
+        let mut fields = if loads_scales { FIRST_VGPR << 18 } else { 0 };
         for slot in (0..3).take_while(|&slot| row.src[slot].is_used()) {
             fields |= self.source(self.inst.src[slot])? << (9 * slot);
         }

@@ -269,25 +269,30 @@ impl Written {
         fold: bool,
         target: Target,
     ) -> Option<(Operand, u32)> {
-        // A float for a 16-bit integer has the bits of an `f32`.
-        let ty =
-            if ty == Type::I16 && matches!(self.token, Token::Float(_)) { Type::I32 } else { ty };
+        let written_width = ty.constant_bits(target);
+        // A 16-bit integer's constant has all 32 bits, and so has an integer that is always a literal.
+        let is_extended = ty == Type::I16
+            || ty.is_16_bit() && always_literal && matches!(self.token, Token::Int(_));
+        let ty = if is_extended { Type::I32 } else { ty };
         let width = ty.constant_bits(target);
         let fits = |value: i64, width: u32| {
             width == 64 || (-1 << (width - 1)..1 << width).contains(&value)
         };
         let mut bits = match self.token {
             Token::Float(value) => float_bits(value, ty, target)?,
-            Token::Int(value) if fits(value, width) => value as u64,
+            Token::Int(value) if fits(value, written_width) => value as u64,
             _ => return None,
         };
         if fold {
             let sign = 1 << (width - 1);
             bits = bits & !(sign * u64::from(self.abs)) ^ (sign * u64::from(self.neg));
         }
-        let may_inline = !always_literal && self.literal_bits == 0;
-        if let Some(inline) = Inline::from_bits(bits, ty, target).filter(|_| may_inline) {
-            return Some((Operand::Inline(inline), 0));
+        match Inline::from_bits(bits, ty, target).filter(|_| !always_literal) {
+            Some(inline) if self.literal_bits == 0 => return Some((Operand::Inline(inline), 0)),
+            Some(_) if width == 64 && target.has(Feature::Literal64) => {
+                return Some((Operand::Literal64(bits as u32), (bits >> 32) as u32));
+            }
+            _ => {}
         }
         if width < 64 {
             return Some((Operand::Literal(bits as u32 & u32::MAX >> (32 - width)), 0));
@@ -300,7 +305,9 @@ impl Written {
         let (low, high) = (bits as u32, (bits >> 32) as u32);
         let is_short = if ty == Type::F64 { low == 0 && !always_literal } else { bits >> 31 == 0 };
         if self.literal_bits == 64
-            || target.has(Feature::Literal64) && self.literal_bits == 0 && !is_short
+            || target.has(Feature::Literal64)
+                && (self.literal_bits == 0 || always_literal)
+                && !is_short
         {
             return Some((Operand::Literal64(low), high));
         }

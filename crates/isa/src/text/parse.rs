@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Result, error_at};
 use super::operands::{Token, Written};
-use super::syntax::{Item, items};
+use super::syntax::{Item, avoids_inline, items, written_type};
 use super::{ParseError, Resolver};
 use crate::codec::dual::{Place, places};
 use crate::codec::{image, memory};
@@ -106,7 +106,7 @@ fn forms(suffix: Option<Form>, implied: Form, row: &Row, target: Target) -> &'st
         (None, Native) if !row.has_e32() && !row.has_e64() => return &[Native],
         (None, Native) if row.has_e32() && row.has_e64() => &[E32, E64, Sdwa],
         (None, Native) if row.has_e32() => &[E32, Sdwa],
-        (None | Some(E64), Native) => &[E64],
+        (None | Some(E64), Native | E64) => &[E64],
         (Some(E32), Native) => &[E32],
         (Some(Sdwa), Native) | (None | Some(Sdwa), Sdwa) => &[Sdwa],
         (None | Some(Dpp16), Dpp16) if row.has_e32() => &[Dpp16, E64Dpp16],
@@ -212,6 +212,10 @@ impl Cursor<'_> {
                 .map(|encoded| (inst, encoded))
                 .or_else(|error| error_at(start, error.0))
         };
+        if x_op == Op::V_DOT2C_F32_BF16 && self.target.has(Feature::Vopd3) {
+            // Either form would do, and this is LLVM's choice.
+            return attempt(Form::Vopd3).or_else(|_| attempt(Form::Vopd));
+        }
         attempt(Form::Vopd).or_else(|error| {
             if self.target.has(Feature::Vopd3) { attempt(Form::Vopd3) } else { Err(error) }
         })
@@ -331,6 +335,19 @@ fn place_operands(inst: &mut Inst, row: &Row, operands: &Operands, target: Targe
     Ok(())
 }
 
+/// Cache bits that an operation does not have, and that LLVM accepts and leaves out.
+fn ignored_flags(op: Op, target: Target) -> Flags {
+    let is_float = || ["f16", "f32", "f64"].iter().any(|ty| op.name().ends_with(ty));
+    match target.family() {
+        Family::Gfx90a if op.is(Class::ATOMIC) && is_float() => Flags::SCC,
+        Family::Gfx101 | Family::Gfx103 if op.class().contains(Class::BUFFER | Class::ATOMIC) => {
+            Flags::DLC
+        }
+        _ if matches!(op, Op::BUFFER_WBL2 | Op::BUFFER_INV) => Flags::NT,
+        _ => Flags::empty(),
+    }
+}
+
 /// Fills in what follows from the rest, as decoding would.
 fn complete(inst: &mut Inst, row: &Row, asks_for_result: bool, target: Target) {
     if row.op.is(Class::ACCUMULATES) {
@@ -346,13 +363,8 @@ fn complete(inst: &mut Inst, row: &Row, asks_for_result: bool, target: Target) {
     if inst.form != Form::Sdwa || !row.has_dst_sel() {
         inst.sdwa.dst_unused = Unused::Pad;
     }
-    if inst.flags.contains(Flags::SCC)
-        && target.family() == Family::Gfx90a
-        && row.op.is(Class::ATOMIC)
-    {
-        // gfx90a's float atomics have no such bit, and LLVM leaves it out.
-        inst.flags
-            .set(Flags::SCC, !["f16", "f32", "f64"].iter().any(|ty| row.op.name().ends_with(ty)));
+    if !inst.flags.is_empty() {
+        inst.flags -= ignored_flags(row.op, target);
     }
     let halves = [inst.src[0], inst.src[1], inst.src[2], inst.dst[0]]
         .map(|operand| operand.reg().map(|reg| reg.half));
@@ -424,10 +436,14 @@ fn place_source(
     if let Token::Reg(reg) = written.token {
         inst.src[index] = checked_half(reg, kinds, written)?;
     } else {
-        let ty =
-            if row.op.is(Class::SALU | Class::VALU) { inst.src_type(index) } else { Type::I32 };
-        let (operand, high) =
+        let ty = written_type(row, index, matches!(written.token, Token::Int(_)));
+        let (mut operand, high) =
             written.operand(ty, kinds.contains(Kinds::ALWAYS_LITERAL), fold, target)?;
+        if let Operand::Inline(inline) = operand
+            && avoids_inline(row.op, inline, target)
+        {
+            operand = Operand::Literal(inline.bits(ty) as u32);
+        }
         inst.src[index] = operand;
         if let Operand::Literal64(_) = operand {
             if inst.src[..index].contains(&operand) && inst.offset != high as i32 {

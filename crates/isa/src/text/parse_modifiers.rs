@@ -149,6 +149,9 @@ impl<'a> Cursor<'a> {
         let is_packed = row.encoding == Encoding::Vop3p && !row.op.is(Class::MIX | Class::MFMA);
         match name {
             "op_sel" if vop3::op_sel_bits(row) != 0 => {
+                if inst.form == Form::Native && row.has_e32() {
+                    inst.form = Form::E64;
+                }
                 let written = self.bits()?;
                 let entries = op_sel_entries(row).into_iter().enumerate();
                 inst.op_sel |= entries

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::names::{self, name_of};
-use super::syntax::{Item, items};
+use super::syntax::{Item, items, written_type};
 use crate::codec::dual::{Place, places};
 use crate::codec::image;
 use crate::imm::{DelayAlu, Depctr, HwReg, Waitcnt};
@@ -215,7 +215,7 @@ impl Printer<'_> {
         }
         self.modified(
             operand,
-            inst.src_type(index),
+            written_type(row, index, true),
             shape.has(Kinds::ALWAYS_LITERAL),
             [has(inst.neg) && !is_listed, has(inst.abs)],
         )
@@ -252,6 +252,13 @@ impl Printer<'_> {
                 }
                 None => self.out.write_str(names::FLOATS[usize::from(inline.code() - 240)]),
             },
+            Operand::Literal(bits) if ty.is_16_bit() && bits > 0xffff => match bits as i32 {
+                value @ -0x8000..0 if always_literal || value < -16 => self.signed_hex(value),
+                _ if ty == Type::I16 && f32::from_bits(bits).is_normal() => {
+                    write!(self.out, "{:?}", f32::from_bits(bits))
+                }
+                _ => write!(self.out, "{bits:#x}"),
+            },
             Operand::Literal(bits) if !always_literal && self.reads_as_other(bits, ty) => {
                 write!(self.out, "lit({bits:#x})")
             }
@@ -272,6 +279,7 @@ impl Printer<'_> {
 
     /// Whether an assembler would take this number for an inline constant or a 64-bit literal.
     fn reads_as_other(&self, bits: u32, ty: Type) -> bool {
+        let ty = if ty == Type::I16 { Type::I32 } else { ty };
         let is_wide_integer =
             self.target.family() == Family::Gfx125 && ty == Type::I64 && bits >> 31 != 0;
         is_wide_integer

@@ -31,7 +31,7 @@ pub(super) fn op_sel_entries(row: &Row) -> [u8; 4] {
         if at < sources {
             1 << at
         } else if at == sources {
-            8 & row.half_bits()
+            8 & vop3::op_sel_bits(row)
         } else {
             0
         }
@@ -87,17 +87,23 @@ impl Printer<'_> {
 
     fn vector_modifiers(&mut self, row: &Row, form: Form) -> fmt::Result {
         let inst = self.inst;
-        self.flags(&names::FLAGS, inst.flags & Flags::HIGH);
+        let is_matrix = row.op.is(Class::MFMA | Class::WMMA);
+        if !is_matrix {
+            self.flags(&names::FLAGS, inst.flags);
+        }
+        let clamp = if inst.clamp { " clamp" } else { "" };
+        let clamps_first = row.encoding == Encoding::Vinterp;
+        *self.out += if clamps_first { clamp } else { "" };
         if row.has(Traits::BITOP3) && inst.imm != 0 {
             write!(self.out, " bitop3:{:#x}", inst.imm)?;
         }
-        if row.op.is(Class::MFMA | Class::WMMA) {
+        if is_matrix {
             self.matrix_modifiers(row)?;
         } else if matches!(form, Form::E64 | Form::E64Dpp16 | Form::E64Dpp8 | Form::Native) {
             self.selections(row)?;
             self.packed_modifiers(row)?;
         }
-        *self.out += if inst.clamp { " clamp" } else { "" };
+        *self.out += if clamps_first { "" } else { clamp };
         *self.out += ["", " mul:2", " mul:4", " div:2"][inst.omod as usize];
         match form {
             Form::Sdwa => self.sdwa(row),

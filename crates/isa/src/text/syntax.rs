@@ -1,8 +1,8 @@
 //! The order in which an instruction's operands are written.
 
 use crate::codec::{image, memory};
-use crate::table::{Row, Traits};
-use crate::{Class, Encoding, Family, Op, Target, slot};
+use crate::table::{Kinds, Row, Traits};
+use crate::{Class, Encoding, Family, Generation, Inline, Op, Target, Type, slot};
 
 /// One written operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -118,4 +118,30 @@ fn scalar_memory(items: &mut Items, row: &Row) {
     items.add_if(matches!(row.op, S_ATC_PROBE | S_ATC_PROBE_BUFFER), Item::Imm);
     items.sources(row, &[slot::DATA, slot::BASE]);
     items.add_if(row.src[slot::BASE].is_used(), Item::ScalarOffset);
+}
+
+/// The type by which a constant is written for source `index`, as an integer or else as a float.
+/// It follows LLVM where that differs from the type by which the operation reads it.
+pub(super) fn written_type(row: &Row, index: usize, is_integer: bool) -> Type {
+    let is_scalar_half = row.encoding == Encoding::Sopc || row.op == Op::S_CVT_F32_F16;
+    let unpacks_bytes = matches!(row.op, Op::V_CVT_PK_F32_FP8 | Op::V_CVT_PK_F32_BF8);
+    let tests_class = matches!(row.op, Op::V_CMP_CLASS_F16 | Op::V_CMPX_CLASS_F16);
+    match row.op.info().src[index] {
+        _ if !row.op.is(Class::SALU | Class::VALU) => Type::I32,
+        Type::I16 if row.op == Op::V_LDEXP_F16 => Type::F16,
+        Type::I32 if row.src[index].has(Kinds::HALF) && unpacks_bytes => Type::F16,
+        Type::F16 if index == 1 && tests_class && !row.src[index].has(Kinds::HALF) => Type::I32,
+        Type::I32 if row.src[index].has(Kinds::HALF) => Type::I16,
+        // LLVM never takes an integer here for the bits of an inline float.
+        Type::F16 if is_scalar_half && is_integer => Type::I16,
+        ty => ty,
+    }
+}
+
+/// Whether LLVM makes a literal of a constant that could be inline, as the operation reads it differently.
+pub(super) fn avoids_inline(op: Op, inline: Inline, target: Target) -> bool {
+    match op {
+        Op::V_PK_FMAC_F16 => inline.as_int().is_none() && target.generation() >= Generation::Gfx11,
+        _ => matches!(op, Op::V_CVT_PK_FP8_F16 | Op::V_CVT_PK_BF8_F16),
+    }
 }
