@@ -56,7 +56,9 @@ pub(crate) fn unroll_loops(function: &mut Function, loops: &Loops, tuning: &Tuni
         let mut tested =
             counters.filter(|counter| counter.test.is_some_and(|test| test.block == latch));
         let Some(trips) = tested.find_map(|counter| counter.trip_count(function)) else { continue };
-        if function.blocks[latch].succs[1 - leaves].block != header {
+        if function.blocks[latch].succs[1 - leaves].block != header
+            || has_inner_cycle(function, loops, id)
+        {
             continue;
         }
         varies.resize(function.value_count(), false);
@@ -72,6 +74,15 @@ pub(crate) fn unroll_loops(function: &mut Function, loops: &Loops, tuning: &Tuni
         }
     }
     changed
+}
+
+/// An irreducible cycle is no loop, so an innermost loop may hold one. Copying blocks in order
+/// would miss the values that go round it.
+fn has_inner_cycle(function: &Function, loops: &Loops, id: Loop) -> bool {
+    let is_reentered = |&block: &Block| {
+        function.predecessors(block).any(|pred| loops.position(pred) >= loops.position(block))
+    };
+    loops.is_irreducible() && loops.blocks(id)[1..].iter().any(is_reentered)
 }
 
 fn measure(function: &Function, blocks: &[Block], varies: &mut [bool]) -> Body {
