@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavesmith_ir::{
-    AddressSpace, CallingConvention, Function, Global, Linkage, Module, Symbol, Visibility,
+    AddressSpace, Builder, CallingConvention, Function, Global, Intrinsic, Linkage, Module, Op,
+    Symbol, Type, Visibility,
 };
 
 use crate::attributes::FunctionAttributes;
@@ -15,6 +16,9 @@ use crate::constant::Form;
 use crate::metadata::{self, Metadata};
 use crate::unit::{Declaration, Kind, SymbolIndex, Unit, Variable};
 use crate::{MAX_NESTING, Result, at_line, bitcode, initializer, text};
+
+/// C++ puts these in the tables of classes, for methods that must never be called.
+const TRAPPING_FUNCTIONS: [&str; 2] = ["__cxa_pure_virtual", "__cxa_deleted_virtual"];
 
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
@@ -195,15 +199,19 @@ impl<'a> Inputs<'a> {
         };
         match (kind, wanted.symbol) {
             (Kind::Function { header, convention, .. }, Symbol::Function(id)) => {
-                if !defined && !options.allow_undefined {
+                let must_trap = !defined && TRAPPING_FUNCTIONS.contains(&name.as_str());
+                if !defined && !must_trap && !options.allow_undefined {
                     return undefined(&name);
                 }
                 let mut function = Function::default();
                 (function.name, function.line, function.convention) = (name, line, convention);
                 (function.linkage, function.visibility) = (linkage, visibility);
                 let reader = &mut self.readers[wanted.input];
-                linker.module.functions[id] =
-                    reader.read_function(header, function, unit, linker)?;
+                let mut function = reader.read_function(header, function, unit, linker)?;
+                if must_trap {
+                    define_as_trap(&mut function);
+                }
+                linker.module.functions[id] = function;
             }
             (Kind::Variable(variable), Symbol::Global(id)) => {
                 let mut global = Global {
@@ -261,6 +269,14 @@ fn read_variable(variable: Variable, unit: &mut Unit<'_>, linker: &mut Linker) -
         (global.initializer, global.pointers) = (Some(bytes), pointers);
     }
     Ok(global)
+}
+
+fn define_as_trap(function: &mut Function) {
+    function.linkage = Linkage::Internal;
+    let entry = function.add_block();
+    let mut builder = Builder::new(function, entry);
+    builder.intrinsic(Intrinsic::Trap, Type::VOID, &[]);
+    builder.emit(Op::Unreachable, Type::VOID, &[]);
 }
 
 /// The value of a constant that steers ROCm's device libraries, where no input defines it.

@@ -39,3 +39,10 @@ define i32 @scaled(i32 %x) {
 }
 ; expect:
 ; library.txt:10: error: @scaled is defined in two inputs
+; ---
+; An abstract class's table names a function that HIP's headers define. Without them, it traps.
+; test: listing --mcpu=gfx942
+; has: __cxa_pure_virtual:
+; has: s_trap
+@table = addrspace(1) constant [1 x ptr] [ptr @__cxa_pure_virtual]
+declare void @__cxa_pure_virtual()
