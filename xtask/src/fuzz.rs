@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<()> {
     for seed in (args.seed..).take(args.count as usize) {
         let target = targets[seed as usize % targets.len()];
         let (program, check) =
-            (Program::new(seed), |it: &Program| check_with(it, target, &compiler));
+            (Program::new(seed), |it: &Program| check_with(it, target, compiler));
         ran += 1;
         let Err(cause) = check(&program) else { continue };
         // A panic in the compiler comes back as an error, and need not be printed at every step.

@@ -33,6 +33,9 @@ impl Writer<'_> {
         let variable = self.program.variables[index];
         self.scalar_only = variable.is_scalar;
         let result = match action {
+            Action::Assign if !self.counters.is_empty() && self.dice.one_in(3) => {
+                self.of_counter(variable.ty)
+            }
             Action::Assign => {
                 let depth = 1 + self.dice.below(3);
                 Some(self.expression(variable.ty, depth))
@@ -54,12 +57,14 @@ impl Writer<'_> {
 
     /// A number that differs among lanes or, if `uniform`, is the same for the whole workgroup.
     fn number(&mut self, uniform: bool, bound: u32) -> Val {
-        self.scalar_only = self.dice.one_in(4);
         let any = if uniform {
             let (group, shift) = (Val::new(Type::I32, "%wg"), self.dice.below(24));
             let mixed = self.with_bits("lshr", &Val::new(Type::I32, "%u32"), shift.into());
             self.binary("add", &mixed, &group)
+        } else if let Some(counted) = self.of_counter(Type::I32).filter(|_| self.dice.one_in(4)) {
+            counted
         } else {
+            self.scalar_only = self.dice.one_in(4);
             self.expression(Type::I32, 1)
         };
         self.with_bits("urem", &any, bound.into())
@@ -158,7 +163,7 @@ impl Writer<'_> {
     fn start_header(&mut self, join: Join, statement: &Statement) -> Header {
         self.label(&join.label);
         let mut assigned = vec![false; self.values.len()];
-        statement.mark_assigned(&mut assigned);
+        statement.mark_assigned(&mut assigned[..self.program.variables.len()]);
         assigned[self.values.len() - 1] = true;
         let mut phis = Vec::new();
         for index in (0..assigned.len()).filter(|&index| assigned[index]) {
@@ -193,13 +198,15 @@ impl Writer<'_> {
         self.jump(&mut start);
         let mut header = self.start_header(start, statement);
         let counter = self.values[self.values.len() - 1].clone();
+        self.counters.push(counter.clone());
+        let escapes = statement.escaping_variable(self.program.variables.len());
+        let escaping = self.of_counter(self.program.variables[escapes].ty);
         let tests_first = self.dice.one_in(2);
         if tests_first {
             let goes_on = self.binary("icmp ult", &counter, &limit);
             self.branch(&goes_on, &mut body, &mut exit);
             self.land(body);
         }
-        self.counters.push(counter);
         self.loops.push([latch, exit]);
         self.statements(&statement.arms[0]);
         self.counters.pop();
@@ -215,6 +222,9 @@ impl Writer<'_> {
         self.finish_header(&header);
         self.land(exit);
         self.values.pop();
+        if let Some(escaping) = escaping.filter(|_| self.dice.one_in(2)) {
+            self.values[escapes] = escaping;
+        }
     }
 
     /// Control enters at either of the first two arms, which makes the cycles irreducible.

@@ -73,6 +73,17 @@ impl Writer<'_> {
         )
     }
 
+    /// A value of the innermost loop's counter alone. It is the same in all lanes that are still in
+    /// the loop, but differs among those that have left it.
+    pub fn of_counter(&mut self, ty: Type) -> Option<Val> {
+        let counter = self.counters.last()?.clone();
+        let factor = self.dice.pick(&[1, 3, 0x0101_0101]);
+        let scaled = self.with_bits("mul", &counter, factor);
+        let mixed = self.binary("add", &scaled, &Val::new(Type::I32, "%u32"));
+        self.scalar_only = true;
+        Some(self.convert(mixed, ty))
+    }
+
     fn leaf(&mut self, ty: Type) -> Val {
         let mut sources = vec![
             Val::new(Type::I32, "%u32"),
@@ -229,7 +240,7 @@ impl Writer<'_> {
         }
         if self.dice.one_in(6) {
             // The first two bits ask what kind a NaN is, so they go together.
-            let mask = Val::word(self.dice.below(256) << 2 | 3 * self.dice.below(2));
+            let mask = Val::word(4 * self.dice.below(256) + 3 * self.dice.below(2));
             return Val {
                 ty,
                 name: self.intrinsic_giving(

@@ -18,14 +18,14 @@ use crate::{compare, compile, emulate, interpret, wave_size};
 
 /// Whether our code for `target` gives what the interpreter gives.
 pub fn check(program: &Program, target: &str) -> Result<(), String> {
-    check_with(program, target, &compile)
+    check_with(program, target, compile)
 }
 
 /// Like [`check`], with any compiler from text and a target to a code object.
 pub fn check_with(
     program: &Program,
     target: &str,
-    compiler: &dyn Fn(&str, &str) -> Result<Vec<u8>, String>,
+    compiler: impl Fn(&str, &str) -> Result<Vec<u8>, String>,
 ) -> Result<(), String> {
     let (ir, launch) = (program.text(), program.launch());
     let expected =

@@ -220,10 +220,17 @@ impl Builder {
 }
 
 impl Statement {
+    /// The variable, of that many, in which a loop may leave a value from its last round.
+    pub fn escaping_variable(&self, variables: usize) -> usize {
+        self.seed as usize % variables
+    }
+
     /// Marks the variables that it may change.
     pub fn mark_assigned(&self, assigned: &mut [bool]) {
-        if let Kind::Simple(_, variable) = self.kind {
-            assigned[variable] = true;
+        match self.kind {
+            Kind::Simple(_, variable) => assigned[variable] = true,
+            Kind::Loop { .. } => assigned[self.escaping_variable(assigned.len())] = true,
+            _ => {}
         }
         self.arms.iter().flatten().for_each(|inner| inner.mark_assigned(assigned));
     }
