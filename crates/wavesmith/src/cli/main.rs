@@ -3,9 +3,11 @@
 mod assemble;
 mod check;
 mod compile;
+mod completions;
 mod disassemble;
 mod explain;
 mod fix;
+mod llc;
 mod report;
 mod run;
 mod schedule;
@@ -38,6 +40,10 @@ enum Command {
     Dis(disassemble::Args),
     /// Run a kernel in the emulator, and compare its results with those expected
     Run(run::Args),
+    /// Compile with the flags and defaults of LLVM's llc
+    Llc(llc::Args),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Args),
     /// Find hazards and missing waits in assembly text or binaries
     Check(check::Args),
     /// Repair what `check` finds, with the least change
@@ -64,6 +70,8 @@ fn dispatch(command: Command) -> Result<Status> {
         Command::As(args) => assemble::run(&args),
         Command::Dis(args) => disassemble::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Llc(args) => llc::run(&args),
+        Command::Completions(args) => completions::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Fix(args) => fix::run(&args),
         Command::Explain(args) => explain::run(&args),
@@ -79,7 +87,8 @@ pub fn tell(message: impl std::fmt::Display) {
 }
 
 fn main() -> ExitCode {
-    match dispatch(CommandLine::parse().command) {
+    let words = llc::respell(std::env::args_os().collect());
+    match dispatch(CommandLine::parse_from(words).command) {
         Ok(status) => ExitCode::from(status as u8),
         Err(error) => {
             tell(error);

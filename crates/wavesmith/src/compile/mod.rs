@@ -53,6 +53,16 @@ impl Output {
 }
 
 /// Compiles one module of LLVM IR, as text or bitcode.
+///
+/// ```
+/// let options = wavesmith::Options::new().mcpu("gfx1100");
+/// let output = wavesmith::compile("define amdgpu_kernel void @k() { ret void }", &options)?;
+/// assert!(output.bytes().starts_with(b"\x7fELF"));
+///
+/// let error = wavesmith::compile("define void @f() {\n  return\n}", &options).unwrap_err();
+/// assert_eq!(error.line(), Some(2));
+/// # Ok::<(), wavesmith::Error>(())
+/// ```
 pub fn compile(ir: impl AsRef<[u8]>, options: &Options) -> Result<Output> {
     compile_sources(&[Source::new("<input>", &ir)], options)
 }
