@@ -135,6 +135,8 @@ pub struct Param {
     pub read_only: bool,
     pub write_only: bool,
     pub in_register: bool,
+    /// It was declared as a flat pointer, and has been found to be a global one.
+    pub declared_flat: bool,
     pub extension: Extension,
     /// The stated alignment of what it points to, else 0; always set with `by_value` or `by_ref`.
     pub align: u32,
@@ -154,6 +156,7 @@ impl Param {
             read_only: false,
             write_only: false,
             in_register: false,
+            declared_flat: false,
             extension: Extension::None,
             align: 0,
             by_value: None,

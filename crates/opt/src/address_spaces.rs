@@ -20,7 +20,7 @@ pub(crate) fn infer_address_spaces(function: &mut Function) {
         if node.ty == FLAT && node.op == Op::Param && function.is_kernel() {
             let param = &mut function.params[node.imm as usize];
             if param.by_ref.is_none() && param.by_value.is_none() {
-                (param.ty, retyped[value.index()]) = (GLOBAL, true);
+                (param.ty, param.declared_flat, retyped[value.index()]) = (GLOBAL, true, true);
                 function.retype_param(value);
             }
         }

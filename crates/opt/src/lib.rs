@@ -16,6 +16,7 @@ pub mod legalize;
 mod merge;
 mod motion;
 mod pair;
+mod parameter_access;
 mod pipeline;
 mod rotate;
 mod simplify;

@@ -11,6 +11,7 @@ use crate::inline::inline_calls;
 use crate::merge::merge_accesses;
 use crate::motion::{hoist_invariants, sink};
 use crate::pair::pair_operations;
+use crate::parameter_access::infer_parameter_access;
 use crate::rotate::rotate_loops;
 use crate::simplify::{Stage, simplify};
 use crate::slots::{Indexed, has_slots, promote_slots};
@@ -52,6 +53,7 @@ pub fn optimize(function: &mut Function, context: &mut Context) {
     compact_blocks(function);
     promote(function, context, Indexed::Keep);
     run!(context, "address-spaces", infer_address_spaces(function));
+    run!(context, "parameter-access", infer_parameter_access(function));
     if has_back_edge(function) {
         let (_, loops) = canonicalize_loops(function);
         run!(context, "rotate", rotate_loops(function, &loops));

@@ -64,3 +64,22 @@ latch:
 end:
   ret void
 }
+; ---
+; An unaligned flat access, which for one lane lands in LDS.
+; test: run
+; launch: {"groups": [1, 1, 1], "group_size": [2, 1, 1], "args": [
+; launch:   {"buffer": {"dtype": "int16", "count": 4}, "expect": {"dtype": "int16", "values": [0, 2, 1, 2]}}]}
+@cells = internal addrspace(3) global [4 x i16] poison, align 4
+define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+  %t = call i32 @llvm.amdgcn.workitem.id.x()
+  %odd = trunc i32 %t to i1
+  %global = addrspacecast ptr addrspace(1) %out to ptr
+  %base = select i1 %odd, ptr addrspacecast (ptr addrspace(3) @cells to ptr), ptr %global
+  %at = getelementptr i16, ptr %base, i32 1
+  store volatile i32 65538, ptr %at, align 2
+  %back = load volatile i32, ptr %at, align 2
+  %low = trunc i32 %back to i16
+  %last = getelementptr i16, ptr addrspace(1) %out, i32 3
+  store i16 %low, ptr addrspace(1) %last
+  ret void
+}

@@ -132,6 +132,7 @@ fn descriptor(
 fn explicit_argument(param: &Param, offset: u32) -> Arg {
     let space =
         param.ty.address_space().filter(|_| param.by_ref.is_none() && !param.ty.is_vector());
+    let space = if param.declared_flat { Some(ir::AddressSpace::FLAT) } else { space };
     let (kind, address_space) = match space {
         Some(ir::AddressSpace::LOCAL) => {
             (ValueKind::DynamicSharedPointer, Some(AddressSpace::Local))

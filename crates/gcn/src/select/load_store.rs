@@ -200,6 +200,14 @@ impl Selector<'_> {
             Route::Lds if align < 4 && self.target.generation() >= Generation::Gfx9 => 4,
             Route::Lds if align >= 4 => 2 * align,
             Route::Lds => align,
+            // gfx8 cannot reach unaligned LDS by a flat address either.
+            Route::Flat
+                if align < 4
+                    && self.target.generation() < Generation::Gfx9
+                    && transfer.memory.spaces & Memory::LOCAL != 0 =>
+            {
+                align
+            }
             // Scratch memory interleaves the lanes dword by dword.
             _ if pointer.is_private && (align < 4 || pointer.route == Route::Buffer) => {
                 align.min(4)
