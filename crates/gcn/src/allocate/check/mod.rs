@@ -8,13 +8,16 @@
 //! - every instruction is there once, glued ones in a row, and ordered ones in their order;
 //! - no register is reserved, and all are reported as used.
 
+mod added;
+mod order;
+
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use wavesmith_isa::{Class, Inst, Op, Operand, Reg, Target, slot};
+use wavesmith_isa::{Class, Reg, Target};
 
 use super::{Allocation, Error, Placed, Request};
-use crate::ssa::{Binding, Block, File, Function, InstId, Kind, Marks, Memory, Temp};
+use crate::ssa::{Binding, Block, File, Function, InstId, Kind, Slot, Temp};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 enum Place {
@@ -80,54 +83,6 @@ fn fault(line: u32, what: String) -> Error {
 impl Checker<'_> {
     fn value(&self, temp: Temp) -> Value {
         Value::Temp(self.roots[temp.index()])
-    }
-
-    fn check_order(&self, block: Block) -> Result<(), Error> {
-        let stays = |&id: &InstId| {
-            let inst = &self.function.insts[id];
-            let is_lowered =
-                matches!(inst.kind, Kind::Copy | Kind::Entry | Kind::SelectLanes { .. });
-            !is_lowered && !self.function.is_repeatable(id)
-        };
-        let before: Vec<InstId> =
-            self.function.blocks[block].insts.iter().copied().filter(stays).collect();
-        let origins = self.allocation.block(block).iter().filter_map(|placed| placed.origin);
-        let after = origins.filter(|id| !self.repeats.contains_key(id)).filter(stays);
-        let places: FxHashMap<InstId, usize> = after.clone().zip(0..).collect();
-        if after.count() != before.len() || !before.iter().all(|id| places.contains_key(id)) {
-            return Err(fault(0, format!("{block} has lost or gained an instruction")));
-        }
-        for (index, id) in before.iter().enumerate() {
-            let inst = &self.function.insts[*id];
-            let place = places[id];
-            let next = before.get(index + 1).filter(|_| inst.marks.contains(Marks::GLUED));
-            // Looking back only so far keeps this linear.
-            let earlier = &before[index.saturating_sub(256)..index];
-            let overtakes =
-                |other: &InstId| places[other] > place && self.must_precede(*other, *id);
-            if next.is_some_and(|next| places[next] != place + 1)
-                || inst.marks.contains(Marks::BOUNDARY) && place != index
-                || earlier.iter().any(overtakes)
-            {
-                return Err(fault(inst.line, format!("{id} is out of order")));
-            }
-        }
-        Ok(())
-    }
-
-    fn must_precede(&self, first: InstId, second: InstId) -> bool {
-        let (a, b) = (&self.function.insts[first], &self.function.insts[second]);
-        let is_fence = |marks: Marks| marks.contains(Marks::ORDERED);
-        let end = |memory: Memory| i64::from(memory.offset) + i64::from(memory.bytes);
-        let (x, y) = (a.memory, b.memory);
-        let distinct = x.object != 0 && y.object != 0 && x.object != y.object;
-        let disjoint = x.base != 0
-            && x.base == y.base
-            && (end(x) <= y.offset.into() || end(y) <= x.offset.into());
-        (a.marks | b.marks).contains(Marks::BOUNDARY)
-            || is_fence(a.marks) && (is_fence(b.marks) || y.spaces != 0)
-            || is_fence(b.marks) && x.spaces != 0
-            || (x.writes || y.writes) && x.spaces & y.spaces != 0 && !distinct && !disjoint
     }
 
     /// States only shrink from one round to the next, so a fault in any round is real.
@@ -269,7 +224,7 @@ impl Checker<'_> {
         let is_early =
             binding.early_clobber || is_matrix && (reg.count > 4 || placed.inst.is(Class::WMMA));
         let collides = |(index, (other, &its)): (usize, (&Binding, &Reg))| {
-            let is_addend = is_matrix && other.slot == crate::ssa::Slot::Src(2);
+            let is_addend = is_matrix && other.slot == Slot::Src(2);
             match other.written {
                 _ if std::ptr::eq(other, binding) || !its.overlaps(reg) => false,
                 _ if binding.tied == Some(index as u8) => false,
@@ -306,125 +261,10 @@ impl Checker<'_> {
             && !self.request.reserved.overlaps(reg)
             && !self.allocation.lane_vgprs.iter().any(|holder| holder.overlaps(reg))
     }
-
-    /// Follows an instruction that the allocator added. `swapped` carries a swap by three xors.
-    fn added(
-        &self,
-        block: Block,
-        inst: &Inst,
-        state: &mut State,
-        swapped: &mut Option<(u8, [Values; 2])>,
-    ) -> Result<(), String> {
-        let reg = |operand: Operand| {
-            operand.reg().ok_or_else(|| format!("{:?} lacks a register", inst.op))
-        };
-        let regs = |operand| {
-            Ok::<Vec<_>, String>(reg(operand)?.indices().map(|i| Place::Reg(i as u16)).collect())
-        };
-        let lane = |holder| {
-            Ok::<_, String>(vec![Place::Lane(reg(holder)?.index, constant(inst.src[1]) as i32)])
-        };
-        let is_exec = |operand: &Operand| operand.reg().is_some_and(|reg| reg.overlaps(Reg::EXEC));
-        let narrows =
-            inst.op.name().ends_with("_saveexec_b32") || inst.op.name().ends_with("_saveexec_b64");
-        if narrows || inst.op == Op::S_AND_NOT1_B64 {
-            self.check_selection(block, reg(inst.src[usize::from(!narrows)])?, state)?;
-        }
-        if let Some(result) = inst.dst[0].reg().filter(|_| !is_exec(&inst.dst[0]))
-            && inst.op != Op::V_WRITELANE_B32
-            && !self.is_writable(result)
-        {
-            return Err(format!("{result} is reserved, or not reported as used"));
-        }
-        let (to, from) = match inst.op {
-            _ if narrows || inst.dst.iter().chain(&inst.src).any(is_exec) => {
-                (regs(inst.dst[0])?, Vec::new())
-            }
-            Op::S_CMP_LG_U32 => return Ok(()),
-            Op::S_CSELECT_B32 => (regs(inst.dst[0])?, Vec::new()),
-            Op::S_MOV_B32 | Op::S_ADD_U32
-                if inst.src[..2].iter().any(|src| src.is_some() && src.reg().is_none()) =>
-            {
-                let distance = constant(inst.src[usize::from(inst.op == Op::S_ADD_U32)]);
-                state.insert(regs(inst.dst[0])?[0], smallvec![Value::Address(distance)]);
-                return Ok(());
-            }
-            Op::V_XOR_B32 => {
-                return follow_xor(
-                    reg(inst.dst[0])?,
-                    [reg(inst.src[0])?, reg(inst.src[1])?],
-                    state,
-                    swapped,
-                );
-            }
-            Op::V_SWAP_B32 => {
-                let (a, b) = (regs(inst.dst[0])?[0], regs(inst.src[0])?[0]);
-                (vec![a, b], vec![b, a])
-            }
-            Op::V_WRITELANE_B32 => (lane(inst.dst[0])?, regs(inst.src[0])?),
-            Op::V_READLANE_B32 => (regs(inst.dst[0])?, lane(inst.src[0])?),
-            op if op.name().contains("_store_") => {
-                (self.stack(inst, reg(inst.src[slot::DATA])?, state)?, regs(inst.src[slot::DATA])?)
-            }
-            op if op.name().contains("_load_") => {
-                (regs(inst.dst[0])?, self.stack(inst, reg(inst.dst[0])?, state)?)
-            }
-            op if op.name().contains("_mov_b") || op.name().starts_with("v_accvgpr") => {
-                (regs(inst.dst[0])?, regs(inst.src[0])?)
-            }
-            op => return Err(format!("{} is no copy", op.name())),
-        };
-        let held = |place: &Place| state.get(place).cloned().unwrap_or_default();
-        let mut values: Vec<Values> = from.iter().map(held).collect();
-        if from.iter().any(|place| place.is_scalar()) && !to[0].is_scalar() {
-            values.iter_mut().for_each(|values| values.extend(held(&ANYWHERE[0])));
-        }
-        for (index, place) in to.into_iter().enumerate() {
-            match values.get(index).filter(|values| !values.is_empty()) {
-                Some(values) => state.insert(place, values.clone()),
-                None => state.remove(&place),
-            };
-        }
-        Ok(())
-    }
-
-    fn check_selection(&self, block: Block, mask: Reg, state: &State) -> Result<(), String> {
-        let selects =
-            |&&id: &&InstId| matches!(self.function.insts[id].kind, Kind::SelectLanes { .. });
-        let id =
-            self.function.blocks[block].insts.iter().find(selects).ok_or("EXEC is narrowed")?;
-        let mut temps = self.function.sources(*id).zip(mask.index..);
-        temps.try_for_each(|(temp, index)| self.expect(state, temp, index))
-    }
-
-    fn stack(&self, inst: &Inst, data: Reg, state: &State) -> Result<Vec<Place>, String> {
-        let is_buffer = inst.op.name().starts_with("buffer_");
-        let base = inst.src[if is_buffer { slot::SOFFSET } else { slot::BASE }].reg();
-        let distance = match base.filter(|_| base != self.request.frame.base) {
-            None => 0,
-            Some(reg) => match state.get(&Place::Reg(reg.index)).map(|values| values[0]) {
-                Some(Value::Address(distance)) => distance,
-                _ => return Err(format!("{reg} holds no address")),
-            },
-        };
-        let scale = if is_buffer { self.target.wave_size.into() } else { 1 };
-        let first = distance / scale + i64::from(inst.offset);
-        let start = i64::from(self.request.frame.first_free.next_multiple_of(4));
-        if first < start
-            || first + 4 * i64::from(data.count) > start + i64::from(self.allocation.spill_bytes)
-        {
-            return Err(format!("byte {first} is outside the spill area"));
-        }
-        Ok((0..i64::from(data.count)).map(|index| Place::Stack(first + 4 * index)).collect())
-    }
 }
 
 /// For each graph, a stand-in that holds the values which are undefined on all paths seen so far.
 const ANYWHERE: [Place; 2] = [Place::Lane(0, -1), Place::Stack(-1)];
-
-fn constant(operand: Operand) -> i64 {
-    operand.constant_bits(wavesmith_isa::Type::I32).unwrap_or(0) as i64
-}
 
 /// The state of one graph after an edge: each phi's result is wherever its source was.
 fn arrive(exit: &State, is_scalar: bool, phis: &[(Value, Option<Value>)]) -> State {
@@ -461,23 +301,4 @@ fn meet((a, open_a): (State, &[Value]), (b, open_b): (State, &[Value])) -> State
         }
     }
     met
-}
-
-/// Three xors of `a` and `b`, to `a`, `b` and `a`, exchange them.
-fn follow_xor(
-    result: Reg,
-    [a, b]: [Reg; 2],
-    state: &mut State,
-    swapped: &mut Option<(u8, [Values; 2])>,
-) -> Result<(), String> {
-    let before = |reg: Reg| state.get(&Place::Reg(reg.index)).cloned().unwrap_or_default();
-    let (step, old) = swapped.take().unwrap_or_else(|| (0, [before(a), before(b)]));
-    if result != [a, b, a][usize::from(step)] {
-        return Err("an xor is no part of a swap".into());
-    }
-    let values =
-        if step == 0 { smallvec![Value::Mixed] } else { old[usize::from(step) - 1].clone() };
-    state.insert(Place::Reg(result.index), values);
-    *swapped = (step < 2).then_some((step + 1, old));
-    Ok(())
 }
