@@ -1,4 +1,4 @@
-//! Fits a scheduled function into its registers: spills if it must, plans, assigns and lowers.
+//! Fits a function into its registers: schedules, spills if it must, plans, assigns and lowers.
 
 use wavesmith_isa::{Feature, Reg};
 
@@ -7,7 +7,9 @@ use super::budget::{ACCUMULATOR, Budget, Counts, VECTOR};
 use super::liveness::Liveness;
 use super::lower::{Storage, lower};
 use super::plan::{Plan, Style, plan};
+use super::pressure;
 use super::registers::{FILES, Mask, register};
+use super::schedule::Scheduler;
 use super::spill::{Subject, spill};
 use super::{Allocation, Error, RegSet, Request};
 use crate::ssa::{File, Function};
@@ -23,20 +25,29 @@ struct Fitter<'a> {
     slack: Counts,
 }
 
+/// How often a function is scheduled again because its tuples did not pack into the aim.
+const RETREATS: u32 = 2;
+
 pub(super) fn fit(
     function: &mut Function,
     liveness: Liveness,
-    peak: Counts,
+    scheduler: &Scheduler,
     budget: Budget,
     request: &Request,
     finished: &mut dyn FnMut(&'static str),
 ) -> Result<Allocation, Error> {
-    let storage = Storage::default();
-    let mut fitter = Fitter { function, liveness, peak, budget, request, storage, slack: [0; 3] };
+    let (storage, peak, slack) = (Storage::default(), [0; 3], [0; 3]);
+    let mut fitter = Fitter { function, liveness, peak, budget, request, storage, slack };
+    let mut planned = fitter.schedule(scheduler, finished);
     loop {
-        fitter.spill_all()?;
-        finished("spill");
-        let plan = fitter.plan();
+        let plan = match planned.take() {
+            Some(plan) => plan,
+            None => {
+                fitter.spill_all()?;
+                finished("spill");
+                fitter.plan(fitter.waves_at_peak())
+            }
+        };
         finished("plan registers");
         let Fitter { function, liveness, budget, .. } = &fitter;
         match assign(function, liveness, &plan, budget.target, request, fitter.allowed()) {
@@ -58,15 +69,55 @@ impl Fitter<'_> {
         self.budget.allowed(self.peak[ACCUMULATOR])
     }
 
+    fn must_spill(&self, file: File) -> bool {
+        let peak = self.peak[file as usize];
+        let has_clobbers = || self.request.clobbers.iter().any(|set| *set != RegSet::default());
+        peak != 0 && (peak > self.limit(file) || has_clobbers())
+    }
+
+    fn limit(&self, file: File) -> u32 {
+        self.allowed().of(file).len().saturating_sub(self.slack[file as usize])
+    }
+
+    fn waves_at_peak(&self) -> u32 {
+        self.budget.waves(self.peak[VECTOR], self.peak[ACCUMULATOR])
+    }
+
+    /// Returns the schedule's plan, unless there may be something to spill first.
+    fn schedule(
+        &mut self,
+        scheduler: &Scheduler,
+        finished: &mut dyn FnMut(&'static str),
+    ) -> Option<Plan> {
+        if !self.request.schedule {
+            self.peak = pressure::peak(self.function, &self.liveness, self.budget.target);
+            return None;
+        }
+        let mut aim = scheduler.first_aim(&self.budget);
+        for retreats in 0.. {
+            self.peak = scheduler.apply(self.function, &self.budget, self.request, aim);
+            finished("schedule");
+            if FILES.into_iter().any(|file| self.must_spill(file)) {
+                break;
+            }
+            let plan = self.plan(aim.waves);
+            let needed = plan.used.count(File::Vector) + plan.unplanned[VECTOR].min(8);
+            match scheduler.retreat(&self.budget, aim, self.peak[VECTOR], needed) {
+                Some(next) if retreats < RETREATS => aim = next,
+                _ => return Some(plan),
+            }
+            finished("plan registers");
+        }
+        None
+    }
+
     /// Scalars come first, since their slots take VGPRs.
     fn spill_all(&mut self) -> Result<(), Error> {
-        let has_clobbers = self.request.clobbers.iter().any(|set| *set != RegSet::default());
         for file in FILES {
-            let allowed = self.allowed().of(file);
-            let limit = allowed.len().saturating_sub(self.slack[file as usize]);
-            if self.peak[file as usize] <= limit && !has_clobbers || self.peak[file as usize] == 0 {
+            if !self.must_spill(file) {
                 continue;
             }
+            let (allowed, limit) = (self.allowed().of(file), self.limit(file));
             let (liveness, target, request) = (&self.liveness, self.budget.target, self.request);
             let subject = Subject { liveness, target, request, file, allowed };
             let Storage { scalar, vector, .. } = &mut self.storage;
@@ -104,7 +155,7 @@ impl Fitter<'_> {
     }
 
     /// Plans with room between neighbours, unless that costs waves.
-    fn plan(&self) -> Plan {
+    fn plan(&self, waves: u32) -> Plan {
         let (budget, allowed) = (&self.budget, self.allowed());
         let attempt = |roomy_below| {
             let style = Style { allowed, roomy_below };
@@ -115,7 +166,6 @@ impl Fitter<'_> {
                 budget.waves(plan.used.count(File::Vector), plan.used.count(File::Accumulator));
             (std::cmp::Reverse(plan.unplanned.iter().sum::<u32>()), waves)
         };
-        let waves = budget.waves(self.peak[VECTOR], self.peak[ACCUMULATOR]);
         let ceiling = budget.vgprs_for_waves(waves, self.peak[ACCUMULATOR]);
         let roomy = attempt(Some(ceiling as u16));
         if quality(&roomy) >= (std::cmp::Reverse(0), waves) {

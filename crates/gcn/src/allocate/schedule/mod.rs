@@ -54,6 +54,24 @@ impl Scheduler {
         Aim { waves: budget.waves(least[VECTOR] + margin, least[ACCUMULATOR]), margin }
     }
 
+    /// A more modest aim, if a schedule with `peak` VGPRs live has `needed` more than its own.
+    pub fn retreat(&self, budget: &Budget, aim: Aim, peak: u32, needed: u32) -> Option<Aim> {
+        let (least, margin) = (self.least(), needed.saturating_sub(peak).max(aim.margin + 1) + 1);
+        let ceiling = self.ceiling(budget, aim.waves);
+        if needed <= ceiling {
+            return None;
+        }
+        let can_shrink = peak > least[VECTOR] + (needed - ceiling) / 2;
+        let waves = if can_shrink { aim.waves } else { budget.waves(needed, least[ACCUMULATOR]) };
+        (can_shrink || waves < aim.waves).then_some(Aim { waves, margin })
+    }
+
+    fn ceiling(&self, budget: &Budget, waves: u32) -> u32 {
+        let accumulators = self.least()[ACCUMULATOR];
+        let allowed = budget.allowed(accumulators).of(File::Vector);
+        budget.vgprs_for_waves(waves, accumulators).min(allowed.len())
+    }
+
     /// Reorders the function's blocks, and returns the registers that they then need.
     pub fn apply(
         &self,
@@ -63,11 +81,8 @@ impl Scheduler {
         aim: Aim,
     ) -> Counts {
         let least = self.least();
-        let allowed = budget.allowed(least[ACCUMULATOR]);
-        let vgprs = budget
-            .vgprs_for_waves(aim.waves, least[ACCUMULATOR])
-            .min(allowed.of(File::Vector).len());
-        let sgprs = allowed.of(File::Scalar).len();
+        let vgprs = self.ceiling(budget, aim.waves);
+        let sgprs = budget.allowed(0).of(File::Scalar).len();
         let limit = [sgprs - sgprs / 8, vgprs.saturating_sub(aim.margin), least[ACCUMULATOR], 0];
         let tuning = Tuning {
             limit: limit.map(|count| count as i32),
