@@ -8,6 +8,7 @@ pub mod expand;
 mod lds_pairs;
 mod link;
 mod pipeline;
+mod search;
 mod select;
 mod short_division;
 pub mod ssa;

@@ -8,8 +8,9 @@ use wavesmith_machine as machine;
 use wavesmith_object::{CodeObject, Version};
 use wavesmith_opt::{self as opt, Context, Remark, legalize};
 
-use crate::abi::{ModuleAbi, Needs};
+use crate::abi::{FunctionAbi, ModuleAbi, Needs};
 use crate::link::{self, Compiled};
+use crate::search::{self, Candidate};
 use crate::{allocate, emit, expand, lds_pairs, select, short_division, tuning, waterfall};
 
 #[derive(Clone, Debug)]
@@ -74,10 +75,13 @@ pub fn compile(
             .transpose()
     })?;
 
+    let (compiled, searched): (Vec<_>, Vec<_>) = compiled.into_iter().map(Option::unzip).unzip();
+    let remarks = remarks.into_iter().flatten().chain(searched.into_iter().flatten().flatten());
+
     let mut watch = trace.stopwatch();
     let object = link::link(&module, &abi, &compiled, target)?;
     watch.after("link", &"");
-    Ok(Output { object, remarks: remarks.concat() })
+    Ok(Output { object, remarks: remarks.collect() })
 }
 
 fn middle_end(function: &mut Function, target: Target, context: &mut Context) -> Result<(), Error> {
@@ -101,7 +105,7 @@ fn back_end(
     target: Target,
     options: &Options,
     watch: &mut Stopwatch,
-) -> Result<Compiled, Error> {
+) -> Result<(Compiled, Option<Remark>), Error> {
     let abi = (module, &module.functions[id]);
     let mut facts = analyse(function, target);
     if waterfall::serialize_divergent_operands(function, &facts.uniformity) {
@@ -114,15 +118,55 @@ fn back_end(
     }
     watch.after("select", &selected.ssa);
 
-    let request = tuning::for_allocator(function, &selected, abi, target, options);
-    let located = |line: u32, message: String| {
-        Error::new(if line == 0 { function.line } else { line }, message)
-    };
+    let mut request = tuning::for_allocator(function, &selected, abi, target, options);
+    let unallocated = (options.max_effort && options.schedule).then(|| selected.ssa.clone());
+    let mut best = realize(function, &mut selected, &request, abi, target, options, watch)?;
+    let mut remark = None;
+    if let Some(unallocated) = unallocated {
+        let message;
+        (best, message) = search::search(best, target, |strategy| {
+            (selected.ssa, request.strategy) = (unallocated.clone(), strategy);
+            realize(function, &mut selected, &request, abi, target, options, watch)
+        })?;
+        remark = options.remarks.then_some(Remark { line: function.line, message });
+    }
+
+    let Candidate { mut program, mut resources, spare_sgprs } = best;
+    let located = |line, message| locate(function, line, message);
+    let count = program.instructions.len();
+    let code = machine::encode(&target, &mut program, Some(spare_sgprs))
+        .map_err(|error| internal("encode", located(error.origin, error.message)))?;
+    if program.instructions.len() > count {
+        resources.sgprs = resources.sgprs.max(spare_sgprs.end().into());
+    }
+    for each in program.instructions.iter().filter(|_| options.verify) {
+        let refused = |cause| {
+            internal(
+                "encode",
+                located(each.origin, format!("`{}`: {cause}", each.inst.display(target))),
+            )
+        };
+        each.inst.validate(target).map_err(refused)?;
+    }
+    watch.after("encode", &"");
+    Ok((Compiled { code, resources }, remark))
+}
+
+/// From machine SSA to a program that is ready to encode.
+fn realize(
+    function: &Function,
+    selected: &mut select::Selected,
+    request: &allocate::Request,
+    abi: (&ModuleAbi, &FunctionAbi),
+    target: Target,
+    options: &Options,
+    watch: &mut Stopwatch,
+) -> Result<Candidate, Error> {
     let allocation =
-        allocate::allocate(&mut selected.ssa, target, &request, &mut |pass| watch.after(pass, &""))
-            .map_err(|error| located(error.line, error.message))?;
-    let (mut program, mut resources) = emit::emit(&selected, &allocation, target, abi)
-        .map_err(|error| located(error.line, error.message))?;
+        allocate::allocate(&mut selected.ssa, target, request, &mut |pass| watch.after(pass, &""))
+            .map_err(|error| locate(function, error.line, error.message))?;
+    let (mut program, resources) = emit::emit(selected, &allocation, target, abi)
+        .map_err(|error| locate(function, error.line, error.message))?;
     watch.after("emit", &"");
 
     let limits_occupancy = target.waves_with_vgprs(resources.vgprs) < target.max_waves();
@@ -136,23 +180,11 @@ fn back_end(
         ..machine::Options::default()
     };
     machine::finish(&target, &mut program, &finishing, &mut |pass| watch.after(pass, &""));
-    let count = program.instructions.len();
-    let code = machine::encode(&target, &mut program, Some(allocation.spare_sgprs))
-        .map_err(|error| internal("encode", located(error.origin, error.message)))?;
-    if program.instructions.len() > count {
-        resources.sgprs = resources.sgprs.max(allocation.spare_sgprs.end().into());
-    }
-    for each in program.instructions.iter().filter(|_| options.verify) {
-        let refused = |cause| {
-            internal(
-                "encode",
-                located(each.origin, format!("`{}`: {cause}", each.inst.display(target))),
-            )
-        };
-        each.inst.validate(target).map_err(refused)?;
-    }
-    watch.after("encode", &"");
-    Ok(Compiled { code, resources })
+    Ok(Candidate { program, resources, spare_sgprs: allocation.spare_sgprs })
+}
+
+fn locate(function: &Function, line: u32, message: String) -> Error {
+    Error::new(if line == 0 { function.line } else { line }, message)
 }
 
 /// Selection also wants each latch to be in no inner loop, and no branch with one target.

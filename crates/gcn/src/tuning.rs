@@ -86,6 +86,6 @@ pub fn for_allocator(
         verify: options.verify,
         schedule: options.schedule,
         cluster: options.cluster,
-        max_effort: options.max_effort,
+        strategy: Default::default(),
     }
 }

@@ -30,3 +30,4 @@ pub use program::{
 };
 pub use review::{Change, Edit, Rescheduled, check, fix, reschedule, shortest_path};
 pub use rules::{Clock, Rule, manual};
+pub use timing::{Estimate, estimate};

@@ -8,6 +8,7 @@ use wavesmith_isa::{Family, Generation, Op, Reg, Target, Type};
 
 use crate::code::{Code, Id};
 use crate::effects::Class;
+use crate::program::Program;
 use crate::waits::{Counter, Stream, Wait, streams_of};
 
 #[derive(Clone, Copy)]
@@ -98,17 +99,36 @@ impl Model {
 const TRIPS: u64 = 8;
 const DEEPEST_LOOP: u32 = 4;
 
+/// What the model says of a finished program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Estimate {
+    pub cycles: u64,
+    /// No order of each block's instructions, with whatever registers, takes fewer cycles.
+    pub lower_bound: u64,
+}
+
+pub fn estimate(target: &Target, program: &Program) -> Estimate {
+    let code = Code::new(*target, program.clone());
+    Estimate { cycles: cycles(&code), lower_bound: weighted(&code, |ids| least_slots(&code, ids)) }
+}
+
 /// The modelled cycles of finished code: every block once in layout order, loops [`TRIPS`] times.
 pub(crate) fn cycles(code: &Code) -> u64 {
     let mut wave = Wave::new(code.target);
+    weighted(code, |ids| {
+        let start = wave.now;
+        ids.iter().for_each(|&id| _ = wave.issue(code, id));
+        wave.now - start
+    })
+}
+
+fn weighted(code: &Code, mut slots_of_block: impl FnMut(&[Id]) -> u64) -> u64 {
     let loop_ends = code.loop_ends(&code.layout);
     let (mut total, mut open_loops) = (0, Vec::new());
     for (block, ids) in code.layout.blocks().enumerate() {
         open_loops.retain(|&end| end as usize > block);
         open_loops.extend(Some(loop_ends[block]).filter(|&end| end > 0));
-        let start = wave.now;
-        ids.iter().for_each(|&id| _ = wave.issue(code, id));
-        total += (wave.now - start) * TRIPS.pow((open_loops.len() as u32).min(DEEPEST_LOOP));
+        total += slots_of_block(ids) * TRIPS.pow((open_loops.len() as u32).min(DEEPEST_LOOP));
     }
     total * cycles_per_slot(code.target)
 }
@@ -124,6 +144,26 @@ pub(crate) fn issue_cycles(code: &Code) -> Vec<u64> {
 
 fn cycles_per_slot(target: Target) -> u64 {
     if target.generation() >= Generation::Gfx10 { 1 } else { 4 }
+}
+
+/// The longest of: issuing a block's work, feeding the matrix unit, and its chain of results.
+fn least_slots(code: &Code, ids: &[Id]) -> u64 {
+    let model = Model::of(code.target);
+    let mut ready = [0u64; Reg::LIMIT];
+    let (mut issued, mut chain, mut matrix, mut longest_matrix) = (0, 0, 0, 0);
+    for &id in ids.iter().filter(|&&id| !code.is(id, Class::HINT | Class::WAIT | Class::S_NOP)) {
+        let read = code.accesses(id).iter().filter(|access| access.reads());
+        let start = read.flat_map(|access| &ready[access.units()]).copied().max().unwrap_or(0);
+        let end = start + u64::from(model.latency(code, id));
+        let written = code.accesses(id).iter().filter(|access| access.writes());
+        written.for_each(|access| ready[access.units()].fill(end));
+        (issued, chain) = (issued + 1, chain.max(start + 1));
+        if code.is(id, Class::MATRIX) {
+            let slots = u64::from(model.matrix_slots(code, id));
+            (matrix, longest_matrix) = (matrix + slots, longest_matrix.max(slots));
+        }
+    }
+    chain.max(issued).max(matrix - longest_matrix)
 }
 
 /// One wave that issues in order.

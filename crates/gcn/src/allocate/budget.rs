@@ -13,6 +13,16 @@ pub(super) const SCALAR: usize = File::Scalar as usize;
 pub(super) const VECTOR: usize = File::Vector as usize;
 pub(super) const ACCUMULATOR: usize = File::Accumulator as usize;
 
+/// The waves that so many VGPRs and AGPRs leave room for.
+pub fn waves_with(target: Target, vgprs: u32, agprs: u32) -> u32 {
+    let shares = target.has(Feature::UnifiedAgprs) && agprs != 0;
+    target.waves_with_vgprs(if shares {
+        vgprs.next_multiple_of(4) + agprs
+    } else {
+        vgprs.max(agprs)
+    })
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Budget {
     pub target: Target,
@@ -86,9 +96,7 @@ impl Budget {
 
     /// The waves that so many registers allow, up to the most that are of use.
     pub fn waves(&self, vgprs: u32, agprs: u32) -> u32 {
-        let shares = self.is_unified() && agprs != 0;
-        let total = if shares { vgprs.next_multiple_of(4) + agprs } else { vgprs.max(agprs) };
-        self.target.waves_with_vgprs(total).min(self.most_waves)
+        waves_with(self.target, vgprs, agprs).min(self.most_waves)
     }
 
     /// What temps may take, if `accumulators` of them are live in AGPRs at once.

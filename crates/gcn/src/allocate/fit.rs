@@ -25,7 +25,7 @@ struct Fitter<'a> {
     slack: Counts,
 }
 
-/// How often a function is scheduled again because its tuples did not pack into the aim.
+/// How often a function is scheduled or spilled again because its tuples did not pack.
 const RETREATS: u32 = 2;
 
 pub(super) fn fit(
@@ -42,11 +42,7 @@ pub(super) fn fit(
     loop {
         let plan = match planned.take() {
             Some(plan) => plan,
-            None => {
-                fitter.spill_all()?;
-                finished("spill");
-                fitter.plan(fitter.waves_at_peak())
-            }
+            None => fitter.spill_and_plan(finished)?,
         };
         finished("plan registers");
         let Fitter { function, liveness, budget, .. } = &fitter;
@@ -93,7 +89,7 @@ impl Fitter<'_> {
             self.peak = pressure::peak(self.function, &self.liveness, self.budget.target);
             return None;
         }
-        let mut aim = scheduler.first_aim(&self.budget);
+        let mut aim = scheduler.first_aim(&self.budget, self.request.strategy);
         for retreats in 0.. {
             self.peak = scheduler.apply(self.function, &self.budget, self.request, aim);
             finished("schedule");
@@ -109,6 +105,22 @@ impl Fitter<'_> {
             finished("plan registers");
         }
         None
+    }
+
+    /// A file that spills anyway spills a little more, if its tuples would otherwise need copies.
+    fn spill_and_plan(&mut self, finished: &mut dyn FnMut(&'static str)) -> Result<Plan, Error> {
+        let mut rounds = 0;
+        loop {
+            self.spill_all()?;
+            finished("spill");
+            let plan = self.plan(self.waves_at_peak());
+            let is_cramped = plan.unplanned[VECTOR] != 0 && self.storage.vector.spilled != 0;
+            if !is_cramped || rounds == RETREATS {
+                return Ok(plan);
+            }
+            self.slack[VECTOR] += 2 + self.limit(File::Vector) / 64;
+            rounds += 1;
+        }
     }
 
     /// Scalars come first, since their slots take VGPRs.

@@ -23,11 +23,13 @@ mod untangle;
 use wavesmith_isa::{Feature, Target};
 
 use self::accumulators::move_to_agprs;
+pub use self::budget::waves_with;
 use self::budget::{Budget, VECTOR};
 use self::liveness::Liveness;
 pub use self::registers::RegSet;
 pub use self::request::{Allocation, Error, Frame, Placed, Request};
 use self::schedule::Scheduler;
+pub use self::schedule::Strategy;
 use crate::ssa::Function;
 
 /// Schedules a function and gives it registers. `finished` hears the name of each pass as it ends.

@@ -9,6 +9,7 @@ use crate::ssa::File;
 pub(super) const FILES: [File; 3] = [File::Scalar, File::Vector, File::Accumulator];
 
 /// The register of a file with a given number.
+#[inline]
 pub(super) fn register(file: File, number: u16, count: usize) -> Reg {
     Reg::new((file as u16) << 8 | number, count as u8)
 }
@@ -39,10 +40,17 @@ impl RegSet {
         (self.of(file) & Mask::below(numbered)).end().into()
     }
 
+    #[inline]
+    pub(super) fn has(&self, file: File, number: u16) -> bool {
+        self.0[file as usize].contains(number)
+    }
+
+    #[inline]
     pub(super) fn of(&self, file: File) -> Mask {
         self.0[file as usize]
     }
 
+    #[inline]
     pub(super) fn of_mut(&mut self, file: File) -> &mut Mask {
         &mut self.0[file as usize]
     }
@@ -69,6 +77,7 @@ pub(super) struct Mask([u64; 4]);
 impl Mask {
     pub const EMPTY: Mask = Mask([0; 4]);
 
+    #[inline]
     pub fn below(end: u16) -> Mask {
         Mask(std::array::from_fn(|word| match end.saturating_sub(64 * word as u16) {
             64.. => u64::MAX,
@@ -81,6 +90,7 @@ impl Mask {
     }
 
     /// The numbers that leave `residue` when divided by `modulus`, which is 1, 2 or 4.
+    #[inline]
     pub fn congruent(residue: u8, modulus: u8) -> Mask {
         let pattern: u64 = match modulus {
             1 => u64::MAX,
@@ -162,7 +172,8 @@ impl BitOr for Mask {
 
     #[inline]
     fn bitor(self, other: Mask) -> Mask {
-        Mask(std::array::from_fn(|word| self.0[word] | other.0[word]))
+        let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
+        Mask([a | e, b | f, c | g, d | h])
     }
 }
 
@@ -178,7 +189,8 @@ impl BitAnd for Mask {
 
     #[inline]
     fn bitand(self, other: Mask) -> Mask {
-        Mask(std::array::from_fn(|word| self.0[word] & other.0[word]))
+        let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
+        Mask([a & e, b & f, c & g, d & h])
     }
 }
 
@@ -187,6 +199,7 @@ impl Not for Mask {
 
     #[inline]
     fn not(self) -> Mask {
-        Mask(self.0.map(|word| !word))
+        let [a, b, c, d] = self.0;
+        Mask([!a, !b, !c, !d])
     }
 }

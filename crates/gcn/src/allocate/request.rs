@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use cranelift_entity::PrimaryMap;
 use wavesmith_isa::{Inst, Reg};
 
-use super::RegSet;
+use super::{RegSet, Strategy};
 use crate::ssa::{Block, InstId, Kind, Marks, Memory, Span};
 
 #[derive(Clone, Debug)]
@@ -33,8 +33,7 @@ pub struct Request {
     pub verify: bool,
     pub schedule: bool,
     pub cluster: bool,
-    /// Searches many schedules and occupancies.
-    pub max_effort: bool,
+    pub strategy: Strategy,
 }
 
 impl Default for Request {
@@ -52,7 +51,7 @@ impl Default for Request {
             verify: false,
             schedule: true,
             cluster: true,
-            max_effort: false,
+            strategy: Strategy::default(),
         }
     }
 }

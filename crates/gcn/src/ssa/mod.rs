@@ -62,6 +62,7 @@ pub struct BlockData {
 
 impl BlockData {
     /// The edges that temps of a file live on.
+    #[inline]
     pub fn edges(&self, file: File) -> &Edges {
         if file == File::Scalar { &self.wave } else { &self.lane }
     }
@@ -79,35 +80,42 @@ pub struct Function {
 }
 
 impl Function {
+    #[inline]
     pub fn new_temp(&mut self, file: File) -> Temp {
         self.temp_count += 1;
         Temp::new(self.temp_count, file)
     }
 
+    #[inline]
     pub fn list(&mut self, temps: &[Temp]) -> Span {
         let span = Span { start: self.temps.len() as u32, len: temps.len() as u32 };
         self.temps.extend_from_slice(temps);
         span
     }
 
+    #[inline]
     pub fn temps(&self, list: Span) -> &[Temp] {
         &self.temps[list.range()]
     }
 
+    #[inline]
     pub fn bindings(&self, inst: InstId) -> &[Binding] {
         &self.bindings[self.insts[inst].bindings.range()]
     }
 
     /// The temps that an instruction writes.
+    #[inline]
     pub fn results(&self, inst: InstId) -> impl Iterator<Item = Temp> {
         self.temps_where(inst, true)
     }
 
     /// The temps that an instruction reads, undefined ones included.
+    #[inline]
     pub fn sources(&self, inst: InstId) -> impl Iterator<Item = Temp> {
         self.temps_where(inst, false)
     }
 
+    #[inline]
     fn temps_where(&self, inst: InstId, written: bool) -> impl Iterator<Item = Temp> {
         let bindings = self.bindings(inst).iter().filter(move |each| each.written == written);
         bindings.flat_map(|binding| self.temps(binding.temps).iter().copied())

@@ -15,24 +15,29 @@ pub enum File {
 pub struct Temp(u32);
 
 impl Temp {
+    #[inline]
     pub const fn new(number: u32, file: File) -> Self {
         Self(number << 2 | file as u32)
     }
 
     /// Stands for any bits at all; it has no definition, and is never live.
+    #[inline]
     pub const fn undefined(file: File) -> Self {
         Self::new(0, file)
     }
 
     /// Unique across the files, and at most [`super::Function::temp_count`].
+    #[inline]
     pub const fn index(self) -> usize {
         (self.0 >> 2) as usize
     }
 
+    #[inline]
     pub const fn is_undefined(self) -> bool {
         self.index() == 0
     }
 
+    #[inline]
     pub const fn file(self) -> File {
         match self.0 & 3 {
             0 => File::Scalar,
@@ -41,6 +46,7 @@ impl Temp {
         }
     }
 
+    #[inline]
     pub const fn is_scalar(self) -> bool {
         self.0 & 3 == 0
     }
@@ -63,6 +69,7 @@ pub struct Span {
 }
 
 impl Span {
+    #[inline]
     pub const fn range(self) -> Range<usize> {
         self.start as usize..(self.start + self.len) as usize
     }

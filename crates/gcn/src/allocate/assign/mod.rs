@@ -73,6 +73,9 @@ struct Assigner<'a> {
     /// By index of [`Reg`]. Only the entries in `occupied` mean anything.
     occupants: [Temp; Reg::LIMIT],
     occupied: RegSet,
+    /// By index of [`Reg`]: `stamp` if the present instruction frees it, one more if it needs it.
+    stamps: [u32; Reg::LIMIT],
+    stamp: u32,
     /// The temps that are not in their planned registers, at the start and end of each block.
     strays: Vec<(Temp, u16)>,
     borders: Vec<edges::Borders>,
@@ -112,6 +115,8 @@ pub(super) fn assign(
         locations: vec![UNPLANNED; plan.registers.len()],
         occupants: [VACANT; Reg::LIMIT],
         occupied: RegSet::default(),
+        stamps: [0; Reg::LIMIT],
+        stamp: 0,
         strays: Vec::new(),
         borders: vec![edges::Borders::default(); function.blocks.len()],
         out,
@@ -146,7 +151,7 @@ impl Assigner<'_> {
     #[inline]
     fn occupant(&self, file: File, number: u16) -> Option<Temp> {
         let index = register(file, number, 1).index;
-        self.occupied.of(file).contains(number).then(|| self.occupants[usize::from(index)])
+        self.occupied.has(file, number).then(|| self.occupants[usize::from(index)])
     }
 
     #[inline]
@@ -183,7 +188,7 @@ impl Assigner<'_> {
         let first = numbers[list[place].index()].checked_sub(place as u16).filter(|&n| n < 256)?;
         let file = list[0].file();
         let fits = |(temp, number): (&Temp, u16)| match temp.is_undefined() {
-            true => self.allowed.of(file).contains(number),
+            true => self.allowed.has(file, number),
             false => numbers[temp.index()] == number,
         };
         let aligned = Alignment::of_list(self.target, file, list.len()).allows(first);
@@ -196,7 +201,8 @@ impl Assigner<'_> {
         let (inst, bindings) = (&function.insts[id], function.bindings(id));
         let base = inst.bindings.start as usize;
         let overlap = Overlap::of(inst, bindings, self.target);
-        let (mut busy, mut apart) = (self.occupied, RegSet::default());
+        self.stamp += 2;
+        let (released, claimed) = (self.stamp, self.stamp + 1);
         for (index, binding) in bindings.iter().enumerate().filter(|(_, each)| !each.written) {
             let list = function.temps(binding.temps);
             let Some(first) = self.row(list, &self.locations) else { return false };
@@ -204,17 +210,17 @@ impl Assigner<'_> {
                 return false;
             }
             self.out.firsts[base + index] = first;
-            let file = list[0].file();
+            let stamps = &mut self.stamps[register(list[0].file(), first, list.len()).indices()];
             if overlap.is_apart(index) {
-                apart.of_mut(file).insert_run(first, list.len());
+                stamps.fill(claimed);
+                continue;
             }
-            for (entry, number) in binding.temps.range().zip(first..) {
-                if self.plan.dies[entry] && !function.temps[entry].is_undefined() {
-                    busy.of_mut(file).remove(number);
-                }
+            for ((stamp, temp), &dies) in
+                stamps.iter_mut().zip(list).zip(&self.plan.dies[binding.temps.range()])
+            {
+                *stamp = (*stamp).max(if dies && !temp.is_undefined() { released } else { 0 });
             }
         }
-        busy |= apart;
         for (index, binding) in bindings.iter().enumerate().filter(|(_, each)| each.written) {
             let list = function.temps(binding.temps);
             let Some(file) = list.first().map(|temp| temp.file()) else { continue };
@@ -229,12 +235,12 @@ impl Assigner<'_> {
             {
                 return false;
             }
-            let busy = busy.of_mut(file);
-            for number in first..first + list.len() as u16 {
-                if busy.contains(number) {
+            let stamps = &mut self.stamps[register(file, first, list.len()).indices()];
+            for (stamp, number) in stamps.iter_mut().zip(first..) {
+                if *stamp == claimed || *stamp != released && self.occupied.has(file, number) {
                     return false;
                 }
-                busy.insert(number);
+                *stamp = claimed;
             }
             self.out.firsts[base + index] = first;
         }

@@ -140,7 +140,7 @@ impl Builder<'_, '_> {
         self.go_back(step);
         let last = self.now;
         if is_fixed {
-            self.go_back(step.map(|step| 3 * step));
+            self.go_back([3 * step[0], 3 * step[1]]);
             let point = [self.now[0] + step[0], self.now[1] + step[1]];
             self.ranges.clobbers.extend(clobbers.map(|set| (point, set)));
         }

@@ -33,8 +33,6 @@ pub(super) struct Tuning {
 pub(super) struct Schedule {
     pub order: Vec<u32>,
     pub peak: Pressure,
-    /// Issue slots, with each loop level counted several times.
-    pub cost: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -138,7 +136,7 @@ pub(super) fn schedule(
         now: 0,
         matrix_free: 0,
         streak: 0,
-        out: Schedule { order: Vec::with_capacity(graph.nodes.len()), peak: [0; 4], cost: 0 },
+        out: Schedule { order: Vec::with_capacity(graph.nodes.len()), peak: [0; 4] },
     };
     graph.regions.iter().for_each(|region| lister.region(region));
     lister.out
@@ -150,10 +148,12 @@ fn key(rank: u32, node: u32) -> Reverse<u64> {
 
 impl Lister<'_> {
     fn region(&mut self, region: &Region) {
-        let start = self.now;
         (self.head, self.end, self.live) = (region.nodes.start, region.nodes.end, region.entry);
         self.out.peak = higher(self.out.peak, self.live);
         self.set_deadlines(region);
+        if region.nodes.len() == 1 {
+            return self.issue(self.head as u32);
+        }
         for node in region.nodes.clone() {
             if self.nodes[node].waiting == 0 {
                 self.release(node as u32);
@@ -169,8 +169,6 @@ impl Lister<'_> {
         }
         self.pending.clear();
         self.queues.iter_mut().for_each(BinaryHeap::clear);
-        let depth = self.function.blocks[region.block].loop_depth.min(6);
-        self.out.cost += u64::from(self.now - start) << (3 * depth);
     }
 
     fn set_deadlines(&mut self, region: &Region) {
@@ -272,7 +270,8 @@ impl Lister<'_> {
         if let Some(node) = self.continue_cluster() {
             return Some(node);
         }
-        let mut firsts = QUEUES.map(|queue| self.first(queue));
+        let mut firsts = [None; QUEUES.len()];
+        firsts.iter_mut().zip(QUEUES).for_each(|(first, queue)| *first = self.first(queue));
         if let Some(Reverse(key)) = firsts[Queue::Matrix as usize].take()
             && self.matrix_free <= self.now
             && self.fits(key as u32)

@@ -5,11 +5,13 @@ mod list;
 mod memory;
 mod pipeline;
 mod reference;
+mod strategy;
 mod timing;
 
 use self::graph::{Graph, Pressure};
 use self::list::Tuning;
 use self::reference::Reference;
+pub use self::strategy::Strategy;
 use super::Request;
 use super::budget::{ACCUMULATOR, Budget, Counts, VECTOR};
 use super::liveness::Liveness;
@@ -48,10 +50,14 @@ impl Scheduler {
     }
 
     /// The most waves that are within reach.
-    pub fn first_aim(&self, budget: &Budget) -> Aim {
+    pub fn first_aim(&self, budget: &Budget, strategy: Strategy) -> Aim {
         let least = self.least();
-        let margin = 2 + least[VECTOR] / 64;
-        Aim { waves: budget.waves(least[VECTOR] + margin, least[ACCUMULATOR]), margin }
+        let margin = if strategy.is_bold { 0 } else { 1 + least[VECTOR] / 64 };
+        let mut waves = budget.waves(least[VECTOR] + margin, least[ACCUMULATOR]);
+        for _ in 0..strategy.fewer_waves {
+            waves = budget.waves(self.ceiling(budget, waves) + 1, least[ACCUMULATOR]);
+        }
+        Aim { waves, margin }
     }
 
     /// A more modest aim, if a schedule with `peak` VGPRs live has `needed` more than its own.
@@ -86,9 +92,9 @@ impl Scheduler {
         let limit = [sgprs - sgprs / 8, vgprs.saturating_sub(aim.margin), least[ACCUMULATOR], 0];
         let tuning = Tuning {
             limit: limit.map(|count| count as i32),
-            reserve: 2,
-            cluster: if request.cluster { 16 } else { 0 },
-            urgency: 4,
+            reserve: request.strategy.reserve,
+            cluster: if request.cluster { request.strategy.cluster } else { 0 },
+            urgency: request.strategy.urgency,
         };
         let schedule = list::schedule(function, &self.graph, &self.reference, tuning);
         self.write(function, &schedule.order);

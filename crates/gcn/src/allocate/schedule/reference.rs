@@ -2,6 +2,7 @@
 //! back on.
 
 use super::graph::{Graph, NONE, Pressure, Region};
+use super::timing::Unit;
 use crate::allocate::budget::{SCALAR, VECTOR};
 
 /// How many producers deep a node's cost in registers is followed.
@@ -15,8 +16,9 @@ pub(super) struct Reference {
     pub peak: Pressure,
 }
 
+#[inline]
 pub(super) fn higher(a: Pressure, b: Pressure) -> Pressure {
-    std::array::from_fn(|file| a[file].max(b[file]))
+    [a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2]), 0]
 }
 
 impl Reference {
@@ -31,15 +33,18 @@ impl Reference {
             let (order, profile) =
                 (&mut order[region.nodes.clone()], &mut profile[region.nodes.clone()]);
             let mut own = measure(graph, region, order, profile, &mut readers);
-            if order.len() > 2 && higher(own, content) != content {
-                let sinker = sinker.get_or_insert_with(|| Sinker::new(graph));
-                let other = sinker.order(region);
+            let excess = |peak: Pressure| {
+                let [scalar, vector, accumulator, _] = higher(peak, content);
+                4 * (vector + accumulator) + scalar
+            };
+            for guide in [Guide::Levels, Guide::Source] {
+                if order.len() <= 2 || higher(own, content) == content {
+                    break;
+                }
+                let Some(guide) = guide.order(graph, region) else { continue };
+                let other = sinker.get_or_insert_with(|| Sinker::new(graph)).order(region, &guide);
                 let mut other_profile = vec![[0; 4]; other.len()];
                 let lower = measure(graph, region, &other, &mut other_profile, &mut readers);
-                let excess = |peak: Pressure| {
-                    let [scalar, vector, accumulator, _] = higher(peak, content);
-                    4 * (vector + accumulator) + scalar
-                };
                 if excess(lower) < excess(own) {
                     order.copy_from_slice(&other);
                     profile.copy_from_slice(&other_profile);
@@ -49,6 +54,46 @@ impl Reference {
             peak = higher(peak, own);
         }
         Reference { order, profile, peak }
+    }
+}
+
+/// The order that nodes keep unless they can sink for free.
+#[derive(Clone, Copy)]
+enum Guide {
+    Source,
+    /// All accumulators take their first step before any takes its second. A tiled product then
+    /// needs only one slice of each factor at a time.
+    Levels,
+}
+
+impl Guide {
+    fn order(self, graph: &Graph, region: &Region) -> Option<Vec<u32>> {
+        let mut order: Vec<u32> = (region.nodes.start as u32..region.nodes.end as u32).collect();
+        if let Guide::Source = self {
+            return Some(order);
+        }
+        let is_matrix = |node: u32| graph.nodes[node as usize].timing.unit == Unit::Matrix;
+        order.iter().any(|&node| is_matrix(node)).then_some(())?;
+        let mut levels = Vec::with_capacity(order.len());
+        let index = |node: u32| node as usize - region.nodes.start;
+        let mut deepest = 0;
+        for &node in &order {
+            let after = |&pred: &u32| levels[index(pred)] + u32::from(is_matrix(pred));
+            let level = graph.preds(node).iter().map(after).max().unwrap_or(0);
+            deepest = deepest.max(level + u32::from(is_matrix(node)));
+            levels.push(if is_matrix(node) || !graph.succs(node).is_empty() {
+                level
+            } else {
+                deepest
+            });
+        }
+        // Other work waits for the level that needs it.
+        for &node in order.iter().rev().filter(|&&node| !is_matrix(node)) {
+            let needed = graph.succs(node).iter().map(|&succ| levels[index(succ)]).min();
+            levels[index(node)] = needed.unwrap_or(levels[index(node)]);
+        }
+        order.sort_by_key(|&node| levels[index(node)]);
+        Some(order)
     }
 }
 
@@ -81,7 +126,7 @@ pub(super) fn measure(
 }
 
 /// Orders a region from its end. A node that frees as many registers as it needs goes right
-/// before its first consumer; the others keep their source order.
+/// before its first consumer; the others keep the order of a guide.
 struct Sinker<'a> {
     graph: &'a Graph,
     /// By node: its successors that are not placed yet, or `NONE` once it is placed itself.
@@ -92,22 +137,22 @@ struct Sinker<'a> {
 
 impl<'a> Sinker<'a> {
     fn new(graph: &'a Graph) -> Self {
-        let waiting = (0..graph.nodes.len() as u32).map(|node| graph.succs(node).len() as u32);
-        let live = graph.values.iter().map(|value| value.escapes).collect();
-        Self { graph, waiting: waiting.collect(), live }
+        Self { graph, waiting: vec![0; graph.nodes.len()], live: vec![false; graph.values.len()] }
     }
 
-    fn order(&mut self, region: &Region) -> Vec<u32> {
-        let nodes = region.nodes.start as u32..region.nodes.end as u32;
-        let mut order = Vec::with_capacity(nodes.len());
-        let mut offers: Vec<u32> =
-            nodes.clone().filter(|&n| self.waiting[n as usize] == 0).collect();
-        let mut in_source_order = nodes.rev();
+    fn order(&mut self, region: &Region, guide: &[u32]) -> Vec<u32> {
+        let graph = self.graph;
+        guide.iter().for_each(|&node| self.waiting[node as usize] = graph.succs(node).len() as u32);
+        region.values.clone().for_each(|value| self.live[value] = graph.values[value].escapes);
+        let mut order = Vec::with_capacity(guide.len());
+        let mut offers = guide.to_vec();
+        offers.retain(|&node| self.waiting[node as usize] == 0);
+        let mut guided = guide.iter().copied().rev();
         loop {
             let node = match offers.pop() {
                 Some(node) if self.waiting[node as usize] == 0 && self.is_free(node) => node,
                 Some(_) => continue,
-                None => match in_source_order.find(|&node| self.waiting[node as usize] != NONE) {
+                None => match guided.find(|&node| self.waiting[node as usize] != NONE) {
                     Some(node) => node,
                     None => break,
                 },

@@ -105,7 +105,9 @@ fn accumulators_near_the_limit_get_no_copies() {
     let mut kernel = Kernel::new();
     kernel.matrix_loop(15);
     let allocation = kernel.finish("gfx942", Request::default());
-    assert!(allocation.code.iter().all(|placed| placed.origin.is_some()));
+    let added = allocation.code.iter().filter(|placed| placed.origin.is_none());
+    let added = added.map(|placed| placed.inst.display(target("gfx942")).to_string());
+    assert_eq!(added.collect::<Vec<_>>(), [""; 0]);
     assert!(allocation.used.count(File::Vector) <= 15 * 16 + 8);
 }
 

@@ -3,7 +3,7 @@
 use wavesmith_isa::{Feature, Op, Operand, Reg, Target};
 
 use super::Builder;
-use crate::allocate::{RegSet, Request};
+use crate::allocate::{RegSet, Request, Strategy};
 use crate::ssa::{Block, File, Function, Kind, Marks, Memory, Phi, Slot, Temp};
 
 pub struct Generator {
@@ -49,6 +49,7 @@ impl Generator {
     fn request(&mut self) -> Request {
         let mut request = Request { verify: true, workgroup_threads: 64, ..Request::default() };
         request.max_vgprs = [Some(48), Some(64), Some(128), None][self.below(4)];
+        request.strategy = Strategy::alternatives().nth(self.below(24)).unwrap_or_default();
         request.max_sgprs = [Some(32), Some(48), None][self.below(3)];
         request.frame.first_free = [0, 20, 4000][self.below(3)];
         if self.makes_calls {
