@@ -9,7 +9,7 @@ use super::lower::{Storage, lower};
 use super::plan::{Plan, Style, plan};
 use super::pressure;
 use super::registers::{FILES, Mask, register};
-use super::schedule::Scheduler;
+use super::schedule::{Aim, Scheduler};
 use super::spill::{Subject, spill};
 use super::{Allocation, Error, RegSet, Request};
 use crate::ssa::{File, Function};
@@ -89,9 +89,9 @@ impl Fitter<'_> {
             self.peak = pressure::peak(self.function, &self.liveness, self.budget.target);
             return None;
         }
-        let mut aim = scheduler.first_aim(&self.budget, self.request.strategy);
+        let mut aim;
+        (aim, self.peak) = scheduler.start(self.function, &self.budget, self.request);
         for retreats in 0.. {
-            self.peak = scheduler.apply(self.function, &self.budget, self.request, aim);
             finished("schedule");
             if FILES.into_iter().any(|file| self.must_spill(file)) {
                 break;
@@ -103,22 +103,38 @@ impl Fitter<'_> {
                 _ => return Some(plan),
             }
             finished("plan registers");
+            self.peak = scheduler.apply(self.function, &self.budget, self.request, aim);
         }
         None
     }
 
-    /// A file that spills anyway spills a little more, if its tuples would otherwise need copies.
+    /// VGPRs that spill anyway spill a little more: first so that reloads can start early, and
+    /// then if tuples would otherwise need copies.
     fn spill_and_plan(&mut self, finished: &mut dyn FnMut(&'static str)) -> Result<Plan, Error> {
+        let may_reorder = self.request.schedule && self.slack == [0; 3];
+        let step = 2 + self.limit(File::Vector) / 64;
+        if may_reorder && self.peak[VECTOR] > self.limit(File::Vector) {
+            self.slack[VECTOR] = 2 * step;
+        }
         let mut rounds = 0;
         loop {
             self.spill_all()?;
             finished("spill");
+            let has_spilled = self.storage.vector.spilled != 0;
+            if may_reorder && has_spilled && rounds == 0 {
+                let scheduler = Scheduler::new(self.function, &self.liveness, &self.budget);
+                let aim = Aim {
+                    margin: step,
+                    ..scheduler.first_aim(&self.budget, self.request.strategy)
+                };
+                self.peak = scheduler.apply(self.function, &self.budget, self.request, aim);
+                finished("schedule");
+            }
             let plan = self.plan(self.waves_at_peak());
-            let is_cramped = plan.unplanned[VECTOR] != 0 && self.storage.vector.spilled != 0;
-            if !is_cramped || rounds == RETREATS {
+            if plan.unplanned[VECTOR] <= step || !has_spilled || rounds == RETREATS {
                 return Ok(plan);
             }
-            self.slack[VECTOR] += 2 + self.limit(File::Vector) / 64;
+            self.slack[VECTOR] += step;
             rounds += 1;
         }
     }

@@ -33,6 +33,10 @@ pub(super) struct Tuning {
 pub(super) struct Schedule {
     pub order: Vec<u32>,
     pub peak: Pressure,
+    /// Issue slots, each weighted by its depth in loops.
+    pub cost: u64,
+    /// The part of `cost` that is spent idle while a load waits for registers.
+    pub starved: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -104,6 +108,8 @@ pub(super) struct Lister<'a> {
     matrix_free: u32,
     /// How many nodes in a row have gone to the last one's unit.
     streak: u32,
+    /// How often the region is taken to run.
+    weight: u64,
     out: Schedule,
 }
 
@@ -136,7 +142,13 @@ pub(super) fn schedule(
         now: 0,
         matrix_free: 0,
         streak: 0,
-        out: Schedule { order: Vec::with_capacity(graph.nodes.len()), peak: [0; 4] },
+        weight: 1,
+        out: Schedule {
+            order: Vec::with_capacity(graph.nodes.len()),
+            peak: [0; 4],
+            cost: 0,
+            starved: 0,
+        },
     };
     graph.regions.iter().for_each(|region| lister.region(region));
     lister.out
@@ -150,6 +162,7 @@ impl Lister<'_> {
     fn region(&mut self, region: &Region) {
         (self.head, self.end, self.live) = (region.nodes.start, region.nodes.end, region.entry);
         self.out.peak = higher(self.out.peak, self.live);
+        self.weight = 1 << (3 * self.function.blocks[region.block].loop_depth.min(6));
         self.set_deadlines(region);
         if region.nodes.len() == 1 {
             return self.issue(self.head as u32);
@@ -250,11 +263,18 @@ impl Lister<'_> {
     fn wait(&mut self) {
         let arrival = self.pending.peek().map(|&Reverse(key)| (key >> 32) as u32);
         let matrix = Some(self.matrix_free).filter(|&time| time > self.now);
-        self.advance(arrival.into_iter().chain(matrix).min().unwrap_or(self.now + 1));
+        let time = arrival.into_iter().chain(matrix).min().unwrap_or(self.now + 1);
+        if matrix.is_none()
+            && self.first(Queue::GlobalLoad).or(self.first(Queue::LocalLoad)).is_some()
+        {
+            self.out.starved += u64::from(time - self.now) * self.weight;
+        }
+        self.advance(time);
     }
 
     #[inline]
     fn advance(&mut self, time: u32) {
+        self.out.cost += u64::from(time - self.now) * self.weight;
         self.now = time;
         while let Some(&Reverse(key)) =
             self.pending.peek().filter(|key| (key.0 >> 32) as u32 <= time)

@@ -9,13 +9,16 @@ mod strategy;
 mod timing;
 
 use self::graph::{Graph, Pressure};
-use self::list::Tuning;
+use self::list::{Schedule, Tuning};
 use self::reference::Reference;
 pub use self::strategy::Strategy;
 use super::Request;
 use super::budget::{ACCUMULATOR, Budget, Counts, VECTOR};
 use super::liveness::Liveness;
 use crate::ssa::{File, Function};
+
+/// How many lower occupancies are tried for a schedule that starves.
+const STEPS_DOWN: u32 = 4;
 
 pub(super) struct Scheduler {
     graph: Graph,
@@ -55,9 +58,45 @@ impl Scheduler {
         let margin = if strategy.is_bold { 0 } else { 1 + least[VECTOR] / 64 };
         let mut waves = budget.waves(least[VECTOR] + margin, least[ACCUMULATOR]);
         for _ in 0..strategy.fewer_waves {
-            waves = budget.waves(self.ceiling(budget, waves) + 1, least[ACCUMULATOR]);
+            waves = self.step_down(budget, waves);
         }
         Aim { waves, margin }
+    }
+
+    fn step_down(&self, budget: &Budget, waves: u32) -> u32 {
+        budget.waves(self.ceiling(budget, waves) + 1, self.least()[ACCUMULATOR])
+    }
+
+    /// Like [`Scheduler::apply`], at the first aim. But while loads starve for registers, it gives
+    /// up waves if a wave gets faster by at least two thirds as much.
+    pub fn start(
+        &self,
+        function: &mut Function,
+        budget: &Budget,
+        request: &Request,
+    ) -> (Aim, Counts) {
+        let merit = |aim: Aim, schedule: &Schedule| {
+            let (waves, cost) = (f64::from(aim.waves), schedule.cost as f64);
+            waves * waves / (cost * cost * cost)
+        };
+        let first = self.first_aim(budget, request.strategy);
+        let mut best = (first, self.run(function, budget, request, first));
+        let (mut aim, mut is_starved) = (first, best.1.starved > best.1.cost / 8);
+        for _ in 0..STEPS_DOWN {
+            let waves = self.step_down(budget, aim.waves);
+            let has_more = self.ceiling(budget, waves) > self.ceiling(budget, aim.waves);
+            if !is_starved || !has_more || 2 * waves < first.waves {
+                break;
+            }
+            aim = Aim { waves, margin: first.margin + 2 };
+            let schedule = self.run(function, budget, request, aim);
+            is_starved = schedule.starved > schedule.cost / 8;
+            if merit(aim, &schedule) > merit(best.0, &best.1) {
+                best = (aim, schedule);
+            }
+        }
+        self.write(function, &best.1.order);
+        (best.0, counts(best.1.peak))
     }
 
     /// A more modest aim, if a schedule with `peak` VGPRs live has `needed` more than its own.
@@ -86,6 +125,12 @@ impl Scheduler {
         request: &Request,
         aim: Aim,
     ) -> Counts {
+        let schedule = self.run(function, budget, request, aim);
+        self.write(function, &schedule.order);
+        counts(schedule.peak)
+    }
+
+    fn run(&self, function: &Function, budget: &Budget, request: &Request, aim: Aim) -> Schedule {
         let least = self.least();
         let vgprs = self.ceiling(budget, aim.waves);
         let sgprs = budget.allowed(0).of(File::Scalar).len();
@@ -96,9 +141,7 @@ impl Scheduler {
             cluster: if request.cluster { request.strategy.cluster } else { 0 },
             urgency: request.strategy.urgency,
         };
-        let schedule = list::schedule(function, &self.graph, &self.reference, tuning);
-        self.write(function, &schedule.order);
-        counts(schedule.peak)
+        list::schedule(function, &self.graph, &self.reference, tuning)
     }
 
     fn write(&self, function: &mut Function, order: &[u32]) {

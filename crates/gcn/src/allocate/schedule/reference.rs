@@ -37,8 +37,15 @@ impl Reference {
                 let [scalar, vector, accumulator, _] = higher(peak, content);
                 4 * (vector + accumulator) + scalar
             };
-            for guide in [Guide::Levels, Guide::Source] {
-                if order.len() <= 2 || higher(own, content) == content {
+            let is_matrix = |node: usize| graph.nodes[node].timing.unit == Unit::Matrix;
+            let has_matrix = region.nodes.clone().any(is_matrix);
+            let guides = match has_matrix {
+                true => [Guide::MatrixSteps, Guide::Source],
+                false => [Guide::Source, Guide::VectorSteps],
+            };
+            for (guide, is_second) in guides.into_iter().zip([false, true]) {
+                let is_cheap = is_second && own[VECTOR] + 4 <= 2 * content[VECTOR];
+                if order.len() <= 2 || higher(own, content) == content || is_cheap {
                     break;
                 }
                 let Some(guide) = guide.order(graph, region) else { continue };
@@ -49,6 +56,9 @@ impl Reference {
                     order.copy_from_slice(&other);
                     profile.copy_from_slice(&other_profile);
                     own = lower;
+                    if has_matrix {
+                        break;
+                    }
                 }
             }
             peak = higher(peak, own);
@@ -63,32 +73,41 @@ enum Guide {
     Source,
     /// All accumulators take their first step before any takes its second. A tiled product then
     /// needs only one slice of each factor at a time.
-    Levels,
+    MatrixSteps,
+    /// The same, for the multiply-adds of the vector ALU.
+    VectorSteps,
 }
 
 impl Guide {
     fn order(self, graph: &Graph, region: &Region) -> Option<Vec<u32>> {
         let mut order: Vec<u32> = (region.nodes.start as u32..region.nodes.end as u32).collect();
+        let is_step = |node: u32| {
+            let timing = graph.nodes[node as usize].timing;
+            if let Guide::MatrixSteps = self {
+                timing.unit == Unit::Matrix
+            } else {
+                timing.accumulates
+            }
+        };
         if let Guide::Source = self {
             return Some(order);
         }
-        let is_matrix = |node: u32| graph.nodes[node as usize].timing.unit == Unit::Matrix;
-        order.iter().any(|&node| is_matrix(node)).then_some(())?;
+        order.iter().any(|&node| is_step(node)).then_some(())?;
         let mut levels = Vec::with_capacity(order.len());
         let index = |node: u32| node as usize - region.nodes.start;
         let mut deepest = 0;
         for &node in &order {
-            let after = |&pred: &u32| levels[index(pred)] + u32::from(is_matrix(pred));
+            let after = |&pred: &u32| levels[index(pred)] + u32::from(is_step(pred));
             let level = graph.preds(node).iter().map(after).max().unwrap_or(0);
-            deepest = deepest.max(level + u32::from(is_matrix(node)));
-            levels.push(if is_matrix(node) || !graph.succs(node).is_empty() {
+            deepest = deepest.max(level + u32::from(is_step(node)));
+            levels.push(if is_step(node) || !graph.succs(node).is_empty() {
                 level
             } else {
                 deepest
             });
         }
         // Other work waits for the level that needs it.
-        for &node in order.iter().rev().filter(|&&node| !is_matrix(node)) {
+        for &node in order.iter().rev().filter(|&&node| !is_step(node)) {
             let needed = graph.succs(node).iter().map(|&succ| levels[index(succ)]).min();
             levels[index(node)] = needed.unwrap_or(levels[index(node)]);
         }

@@ -2,6 +2,7 @@
 
 use wavesmith_isa::{Class, Family, Generation, Op, Target, Type};
 
+use crate::allocate::spill::VECTOR_SLOTS;
 use crate::ssa::{Instruction, Kind};
 
 /// The part of the processor that an instruction goes to.
@@ -47,6 +48,8 @@ pub(super) struct Timing {
     pub interval: u8,
     /// Up to gfx9, it must wait this much longer for a vector ALU result.
     pub reads_late: u8,
+    /// A multiply-add of the vector ALU.
+    pub accumulates: bool,
 }
 
 impl Timing {
@@ -54,20 +57,30 @@ impl Timing {
     pub fn of(inst: &Instruction, target: Target) -> Timing {
         let is_rdna = target.generation() >= Generation::Gfx10;
         let by_family = |gcn, rdna| if is_rdna { rdna } else { gcn };
-        let plain = |unit, latency| Timing { unit, latency, interval: 1, reads_late: 0 };
+        let plain = |unit, latency| Timing {
+            unit,
+            latency,
+            interval: 1,
+            reads_late: 0,
+            accumulates: false,
+        };
         let template = &inst.template;
         let class = template.op.class();
         let returns = class.intersects(Class::LOAD) || !class.intersects(Class::STORE);
+        let is_in_memory = inst.memory.object == VECTOR_SLOTS;
         match inst.kind {
             Kind::Real => {}
             Kind::Copy => return plain(Unit::Vector, by_family(1, 5)),
+            Kind::Reload(_) if is_in_memory => return plain(Unit::GlobalLoad, by_family(100, 340)),
+            Kind::Spill(_) if is_in_memory => return plain(Unit::GlobalStore, 1),
+            Kind::Spill(_) | Kind::Reload(_) => return plain(Unit::Vector, by_family(3, 5)),
             Kind::Deferred(_) => return plain(Unit::Scalar, 2),
             _ => return Timing { interval: 0, ..plain(Unit::None, 0) },
         }
         if class.intersects(Class::MFMA) {
             let passes = template.mfma_passes(target);
             let latency = u16::from(passes) + 4;
-            Timing { unit: Unit::Matrix, latency, interval: passes, reads_late: 2 }
+            Timing { interval: passes, reads_late: 2, ..plain(Unit::Matrix, latency) }
         } else if class.intersects(Class::WMMA) {
             Timing { interval: 6, ..plain(Unit::Matrix, 12) }
         } else if class.intersects(Class::TRANS) {
@@ -78,6 +91,7 @@ impl Timing {
             let crosses_lanes = template.form.is_dpp() || class.intersects(Class::PERMLANE);
             Timing {
                 reads_late: 2 * u8::from(crosses_lanes && !is_rdna),
+                accumulates: is_multiply_add(template.op),
                 ..plain(Unit::Vector, latency)
             }
         } else if class.intersects(Class::SMEM) {
@@ -98,6 +112,13 @@ impl Timing {
             plain(Unit::Scalar, by_family(1, 2))
         }
     }
+}
+
+fn is_multiply_add(op: Op) -> bool {
+    use Op::*;
+    op.is(Class::DOT | Class::MIX | Class::ACCUMULATES)
+        || matches!(op, V_FMA_F16 | V_FMA_F32 | V_FMA_F64 | V_PK_FMA_F16 | V_PK_FMA_F32 | V_MAD_F32)
+        || matches!(op, V_MAD_I32_I24 | V_MAD_U32_U24 | V_MAD_U64_U32 | V_ADD3_U32)
 }
 
 fn is_quarter_rate(op: Op) -> bool {

@@ -17,7 +17,11 @@ use cranelift_entity::EntityRef;
 pub(super) use self::survey::Subject;
 use self::survey::Survey;
 use super::edit::{Definition, Insertions};
-use crate::ssa::{Block, File, Function, InstId, Kind, Span, Temp};
+use crate::ssa::{Block, File, Function, InstId, Instruction, Kind, Memory, Span, Temp};
+
+/// The [`Memory::object`]s that order accesses to slots, for the scheduler.
+pub(super) const VECTOR_SLOTS: u16 = u16::MAX;
+const SCALAR_SLOTS: u16 = u16::MAX - 1;
 
 /// The spill slots of the scalar file, or those that the other two share.
 #[derive(Clone, Copy, Default)]
@@ -115,6 +119,14 @@ pub(super) fn spill(
     (0..blocks).map(Block::new).for_each(|block| spiller.visit(block));
     spiller.finish(slots);
     true
+}
+
+fn give_slot(inst: &mut Instruction, slot: u32, file: File) {
+    let writes = matches!(inst.kind, Kind::Spill(_));
+    let object = if file == File::Scalar { SCALAR_SLOTS } else { VECTOR_SLOTS };
+    let (spaces, base, offset) = (Memory::PRIVATE, u32::from(object) << 16, 4 * slot as i32);
+    inst.kind = if writes { Kind::Spill(slot) } else { Kind::Reload(slot) };
+    inst.memory = Memory { spaces, writes, object, base, offset, bytes: 4 };
 }
 
 impl Spiller<'_> {
@@ -329,11 +341,7 @@ impl Spiller<'_> {
             slots.count = slots.count.max(slot + 1);
             busy.push(Reverse((home.last_position, slot)));
             for &inst in &home.accesses {
-                if let Kind::Spill(number) | Kind::Reload(number) =
-                    &mut self.function.insts[inst].kind
-                {
-                    *number = slot;
-                }
+                give_slot(&mut self.function.insts[inst], slot, self.subject.file);
             }
         }
         slots.spilled += self.homes.len() as u32;
