@@ -47,7 +47,7 @@ pub fn allocate(
     }
     let budget = Budget::new(target, request);
     let (mut liveness, mut scheduler) = prepare(function, &budget, finished)?;
-    let (excess, room) = ((scheduler.least()[VECTOR] + 8).saturating_sub(256), budget.agprs(256));
+    let (excess, room) = ((scheduler.least()[VECTOR] + 4).saturating_sub(256), budget.agprs(256));
     if budget.is_unified() && excess != 0 && move_to_agprs(function, target, excess + 32, room) {
         (liveness, scheduler) = prepare(function, &budget, finished)?;
     }

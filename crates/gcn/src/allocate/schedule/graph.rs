@@ -15,6 +15,9 @@ use crate::ssa::{Block, Function, InstId, Kind, Marks, Span, Temp};
 
 pub(super) const NONE: u32 = u32::MAX;
 
+/// How many nodes back the readers of a phi are looked for.
+const FURTHEST_READER: usize = 1024;
+
 /// Registers of each file, or a change in them. The fourth is padding.
 pub(super) type Pressure = [i32; 4];
 
@@ -88,6 +91,7 @@ impl Graph {
             region_nodes: 0,
             memory: MemoryOrder::default(),
             barriers: Vec::new(),
+            replaced: replaced_phis(function),
         };
         function.blocks.keys().for_each(|block| builder.block(block, liveness));
         builder.graph.list_successors();
@@ -146,6 +150,20 @@ struct Builder<'a> {
     memory: MemoryOrder,
     /// The latest `sched.barrier` of each mask.
     barriers: Vec<(u16, u32)>,
+    /// For each temp that goes round a loop, the index of its phi; otherwise 0.
+    replaced: Vec<u32>,
+}
+
+fn replaced_phis(function: &Function) -> Vec<u32> {
+    let mut replaced = vec![0; function.temp_count as usize + 1];
+    for (block, data) in function.blocks.iter() {
+        for phi in &data.phis {
+            if data.edges(phi.result.file()).preds[1] >= block {
+                replaced[function.temps(phi.sources)[1].index()] = phi.result.index() as u32;
+            }
+        }
+    }
+    replaced
 }
 
 impl Builder<'_> {
@@ -246,6 +264,9 @@ impl Builder<'_> {
         let results = self.graph.values.len();
         for result in run.iter().flat_map(|&id| function.results(id)) {
             self.new_value(result, node);
+            if let phi @ 1.. = self.replaced[result.index()] {
+                self.follow_readers(self.latest[phi as usize], node);
+            }
         }
         let graph = &mut self.graph;
         graph.nodes.push(Node {
@@ -273,6 +294,23 @@ impl Builder<'_> {
             value.readers += 1;
             if value.producer != NONE {
                 depend(&mut self.last_successor, &mut self.graph.edges, value.producer, node);
+            }
+        }
+    }
+
+    /// A phi's next value comes after the readers of its present one, so they can share a register.
+    fn follow_readers(&mut self, value: u32, node: u32) {
+        if value == NONE || (value as usize) < self.region_values {
+            return;
+        }
+        let is_own = self.last_reader[value as usize] == node;
+        let mut others = self.graph.values[value as usize].readers - u32::from(is_own);
+        for earlier in (self.region_nodes as u32..node).rev().take(FURTHEST_READER) {
+            if others == 0 {
+                break;
+            } else if self.graph.uses(earlier).contains(&value) {
+                depend(&mut self.last_successor, &mut self.graph.edges, earlier, node);
+                others -= 1;
             }
         }
     }

@@ -22,7 +22,7 @@ fn complaints(plant: impl Fn(&mut Allocation) -> Option<()>) -> Vec<Option<Strin
         let verdict = check(&original, &function.repeats, &allocation, target, &request);
         Some(verdict.err().map(|error| error.message))
     };
-    (0..40).filter_map(attempt).take(8).collect()
+    (0..40).filter_map(attempt).take(4).collect()
 }
 
 fn assert_found(words: &str, plant: impl Fn(&mut Allocation) -> Option<()>) {

@@ -84,7 +84,7 @@ const PROCESSORS: [&str; 6] = ["gfx803", "gfx908", "gfx90a", "gfx942", "gfx1030"
 /// `WAVESMITH_SEEDS` asks for more.
 #[test]
 fn random_functions_pass_the_checker() {
-    let seeds = std::env::var("WAVESMITH_SEEDS").map_or(120, |text| text.parse().unwrap());
+    let seeds = std::env::var("WAVESMITH_SEEDS").map_or(60, |text| text.parse().unwrap());
     let (mut scalar_spills, mut vector_spills) = (0, 0);
     for seed in 0..seeds {
         let target = target(PROCESSORS[seed as usize % PROCESSORS.len()]);

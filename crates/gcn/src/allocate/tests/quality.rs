@@ -172,8 +172,41 @@ fn loads_sink_to_save_registers() {
     let mut kernel = Kernel::new();
     let values: Vec<Vec<Temp>> = (0..300).map(|index| kernel.load(4, index)).collect();
     values.iter().for_each(|data| kernel.store(data));
-    let allocation = kernel.finish("gfx942", Request::default());
-    assert!(allocation.used.count(File::Vector) <= 64 && allocation.spilled_vgprs == 0);
+    let allocation = kernel.finish("gfx942", Request { max_vgprs: Some(64), ..Request::default() });
+    assert_eq!(allocation.spilled_vgprs, 0);
+}
+
+#[test]
+fn a_counter_advances_after_its_other_readers() {
+    let mut kernel = Kernel::new();
+    let initial = kernel.load(1, 0);
+    let (header, last) = kernel.repeat(&initial, |kernel, counter| {
+        let value = kernel.load(1, 0);
+        let sum = kernel.compute(Op::V_ADD_F32, 1, &[&value, counter]);
+        kernel.store(&sum);
+        kernel.compute(Op::V_MUL_F32, 1, &[counter, counter])
+    });
+    kernel.store(&last);
+    assert_eq!(added_in_loop(&kernel.finish("gfx1100", Request::default()), header), 0);
+}
+
+#[test]
+fn a_product_in_tile_order_does_not_keep_a_whole_factor() {
+    let mut kernel = Kernel::new();
+    let mut slices = || (0..16).map(|_| kernel.load(4, 0)).collect::<Vec<_>>();
+    let (rows, columns) = ([slices(), slices()], [slices(), slices()]);
+    let mut tiles = Vec::new();
+    for (row, column) in rows.iter().flat_map(|row| columns.iter().map(move |column| (row, column)))
+    {
+        let step = |sum: Vec<Temp>, (a, b): (&Vec<Temp>, &Vec<Temp>)| {
+            kernel.compute(Op::V_WMMA_F32_16X16X16_F16, 8, &[a, b, &sum])
+        };
+        tiles.extend(row.iter().zip(column).fold(vec![Temp::undefined(File::Vector); 8], step));
+    }
+    tiles.chunks(4).for_each(|part| kernel.store(part));
+    let allocation =
+        kernel.finish("gfx1201", Request { max_vgprs: Some(72), ..Request::default() });
+    assert_eq!(allocation.spilled_vgprs, 0);
 }
 
 #[test]
