@@ -42,7 +42,7 @@ pub(super) fn holds(op: Opcode, a: u32, b: u32) -> bool {
 
 /// The result of an operation that depends on nothing but its sources.
 pub(crate) fn compute(op: Opcode, [a, b, c]: [u32; 3], generation: Generation) -> u32 {
-    // From Evergreen on, a conversion rounds as arithmetic does.
+    // From Evergreen on, the signed conversion rounds as arithmetic does. The unsigned one truncates.
     let whole =
         || if generation >= Generation::Evergreen { float(a).round_ties_even() } else { float(a) };
     let low24 = |bits: u32| u64::from(bits & 0xff_ffff);
@@ -71,7 +71,7 @@ pub(crate) fn compute(op: Opcode, [a, b, c]: [u32; 3], generation: Generation) -
         MaxUint => a.max(b),
         MinUint => a.min(b),
         FloatToInt => whole() as i32 as u32,
-        FloatToUint => whole() as u32,
+        FloatToUint => float(a) as u32,
         BitReverse => a.reverse_bits(),
         Carry => a.overflowing_add(b).1.into(),
         Borrow => (a < b).into(),
