@@ -291,11 +291,15 @@ pub(super) const RULES: &[Rule] = &[
             case(on!(CDNA3), VALU_SCALAR, is!(VALU, with READS_SCALAR))
                 .through(SCALAR_RESULT)
                 .states(2)
-                .label("as a mask or carry-in, or after an SALU has overwritten it")
+                .label("as a carry-in, or after an SALU has overwritten it")
                 .disputed("LLVM; the manuals say 0 for a carry-in"),
         ],
     )
-    .note("This covers the manuals' wait state between the two names of VCC too."),
+    .note(
+        "This covers the manuals' wait state between the two names of VCC too. No source says \
+         that the mask of `v_cndmask` counts as a carry-in, so it is an error, though AMD's own \
+         assembly kernels often leave it no gap.",
+    ),
     rule(
         "valu-exec-lane",
         "a VALU instruction writes EXEC",

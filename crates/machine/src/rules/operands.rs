@@ -27,7 +27,8 @@ pub(super) fn is_not_same_accumulation(pair: &Pair) -> bool {
 }
 
 pub(super) fn second_is_not_carry_in(pair: &Pair) -> bool {
-    !pair.second_access.role.contains(Role::MASK)
+    let has_carry_out = pair.second.op.info().dst[1] == wavesmith_isa::Type::Mask;
+    !(has_carry_out && pair.second_access.role.contains(Role::MASK))
 }
 
 /// An instruction may write EXEC besides the marked register.
