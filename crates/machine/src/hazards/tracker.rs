@@ -25,15 +25,35 @@ struct Open {
     waiting: Rows,
     reads: u64,
     writes: u64,
+    /// Its results that have been overwritten since, by [`result_bits`].
+    replaced: u64,
     elapsed: [u8; CLOCKS],
     size: u8,
 }
 
 impl Open {
+    #[inline]
+    fn new(code: &Code, first: Id, live: Rows, waiting: Rows) -> Open {
+        let effects = code.effects(first);
+        let (reads, writes, size) = (effects.reads, effects.writes, effects.size());
+        Open {
+            first,
+            partner: NONE,
+            live,
+            waiting,
+            reads,
+            writes,
+            replaced: 0,
+            elapsed: [0; CLOCKS],
+            size,
+        }
+    }
+
     /// Whether every violation of `other` is one of `self` too, and at least as bad.
     fn covers(&self, other: &Open) -> bool {
         (self.first, self.partner) == (other.first, other.partner)
             && other.live & !self.live | other.waiting & !self.waiting == 0
+            && self.replaced & !other.replaced == 0
             && self.elapsed.iter().zip(other.elapsed).all(|(&own, other)| own <= other)
     }
 }
@@ -213,9 +233,8 @@ impl Tracker {
         let (effects, elapsed) = (code.effects(first), [0; CLOCKS]);
         let opens = self.table.parts(effects.class).first & self.table.spaced;
         let rows = opens & self.table.parts(code.class(second)).second;
-        let (live, size) = (rows & self.table.alive(effects.size(), elapsed), effects.size());
-        let open =
-            Open { first, partner: NONE, live, waiting: 0, reads: 0, writes: 0, elapsed, size };
+        let live = rows & self.table.alive(effects.size(), elapsed);
+        let open = Open::new(code, first, live, 0);
         let broken =
             each(live).filter(|&row| self.is_pair(code, &open, second, &self.table.rows[row].1));
         broken.map(|row| self.violation(&open, row, 0).shortfall).max().unwrap_or(0)
@@ -264,6 +283,7 @@ impl Tracker {
             seconds.iter().filter(|b| b.overlaps(a)).any(|&b| {
                 let mut links = case.links.iter().filter(|link| a.role.intersects(link.file));
                 links.any(|link| a.role.intersects(link.first) && b.role.intersects(link.second))
+                    && !(case.ends_when_overwritten && result_bits(a, b) & !open.replaced == 0)
                     && holds(a, b)
             })
         })
@@ -309,8 +329,10 @@ impl Tracker {
             ];
             let clears = if class.contains(Class::CALL) { Rows::MAX } else { parts.clears };
             self.advance(id, ticks, clears, parts.via);
-            if self.table.overwritable != 0 && class.contains(Class::SALU | Class::WRITES_SCALAR) {
-                self.end_overwritten(code, id);
+            let replaces =
+                class.contains(Class::SALU | Class::WRITES_SCALAR) || class.intersects(Class::MFMA);
+            if replaces && self.table.overwritable != 0 {
+                self.note_overwrites(code, id);
             }
         }
         if self.table.runs != 0 {
@@ -322,7 +344,7 @@ impl Tracker {
         }
         if opens != 0 {
             let (live, waiting) = (opens & !self.table.staged, opens & self.table.staged);
-            self.open(code, id, NONE, live, waiting);
+            self.open(code, id, live, waiting);
         }
     }
 
@@ -343,26 +365,26 @@ impl Tracker {
         });
     }
 
-    fn end_overwritten(&mut self, code: &Code, id: Id) {
-        let scalar_results =
-            |id| code.accesses(id).iter().filter(|it| it.role.contains(Role::WRITE | Role::SCALAR));
-        for open in
-            self.state.open.iter_mut().filter(|open| open.live & self.table.overwritable != 0)
-        {
-            if scalar_results(open.first)
-                .all(|old| scalar_results(id).any(|new| new.reg().contains(old.reg())))
+    /// An SALU instruction replaces a VALU's scalar result, and an MFMA that of another.
+    fn note_overwrites(&mut self, code: &Code, id: Id) {
+        let (rows, effects) = (self.table.overwritable, code.effects(id));
+        let results = |id| code.accesses(id).iter().filter(|access| access.writes());
+        for open in &mut self.state.open {
+            if open.live & rows != 0
+                && open.writes & effects.writes != 0
+                && code.is(open.first, Class::MFMA) == effects.is(Class::MFMA)
+                && !code.is(open.first, Class::WRITES_EXEC)
             {
-                open.live &= !self.table.overwritable;
+                for old in results(open.first) {
+                    results(id).for_each(|new| open.replaced |= result_bits(*old, *new));
+                }
             }
         }
     }
 
     #[inline]
-    fn open(&mut self, code: &Code, first: Id, partner: Id, live: Rows, waiting: Rows) {
-        let effects = code.effects(first);
-        let (reads, writes, size) = (effects.reads, effects.writes, effects.size());
-        let elapsed = [0; CLOCKS];
-        self.state.open.push(Open { first, partner, live, waiting, reads, writes, elapsed, size });
+    fn open(&mut self, code: &Code, first: Id, live: Rows, waiting: Rows) {
+        self.state.open.push(Open::new(code, first, live, waiting));
         if self.state.open.len() >= self.crowded {
             self.thin_out(code);
         }
@@ -406,11 +428,9 @@ impl Tracker {
             let is_near = earlier.elapsed[Clock::Valus as usize] <= STRADDLE_REACH;
             let overwritten = || code.inst(earlier.first).dst[0] == code.inst(id).dst[0];
             if rows != 0 && earlier.partner == NONE && is_near && !overwritten() {
-                let effects = code.effects(id);
-                let (reads, writes, elapsed) = (effects.reads, effects.writes, [0; CLOCKS]);
-                let (first, partner, live, waiting) = (id, earlier.first, 0, rows);
-                let pair = Open { first, partner, live, waiting, reads, writes, elapsed, size: 0 };
-                self.state.open.push(pair);
+                self.state
+                    .open
+                    .push(Open { partner: earlier.first, ..Open::new(code, id, 0, rows) });
             }
         }
     }
@@ -470,4 +490,10 @@ fn scalar_bits(access: Access) -> u128 {
 fn whole_pairs(bits: u128) -> u128 {
     const EVEN: u128 = u128::MAX / 3;
     bits | (bits & EVEN) << 1 | (bits >> 1) & EVEN
+}
+
+/// The registers of `result` that `other` covers, one bit each from the result's first.
+fn result_bits(result: Access, other: Access) -> u64 {
+    let shared = result.start.max(other.start)..result.end.min(other.end);
+    shared.fold(0, |bits, unit| bits | 1 << ((unit - result.start) % 64))
 }

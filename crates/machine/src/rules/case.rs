@@ -162,7 +162,7 @@ pub(crate) struct Case {
     /// The distance that ends the hazard, by clock, for a first of 2, 4, 8 and 16 passes.
     pub needs: [[u8; 4]; CLOCKS],
     pub cleared_by: &'static [Pattern],
-    /// An SALU write of the first's scalar result ends it too.
+    /// It ends too when an SALU instruction, or for an MFMA another, overwrites the shared registers.
     pub ends_when_overwritten: bool,
     pub remedy: Remedy,
     /// Tells this row from the rule's others in the manual.

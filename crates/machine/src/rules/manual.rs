@@ -122,7 +122,9 @@ impl Case {
             Shape::Run { .. } => ends.push("any other kind of instruction".to_owned()),
             _ => ends.extend(self.cleared_by.iter().map(Pattern::words)),
         }
-        ends.extend(self.ends_when_overwritten.then(|| "an SALU write of the register".to_owned()));
+        ends.extend(
+            self.ends_when_overwritten.then(|| "a newer result in those registers".to_owned()),
+        );
         [on, ends.join("; "), self.remedy.words()]
     }
 }

@@ -24,7 +24,7 @@ const PLAIN_VALU: Pattern = is!(VALU, except MFMA);
 
 /// `second` takes as C a range that overlaps the first's result without being the same.
 const fn overlapping_c(first: Pattern, second: Pattern) -> Case {
-    case(CDNA2_ON, first, second).through(AS_C).when(ranges_differ)
+    case(CDNA2_ON, first, second).through(AS_C).when(ranges_differ).until_overwritten()
 }
 
 const XDL_C_XDL: Case = overlapping_c(is!(XDL), is!(XDL));
