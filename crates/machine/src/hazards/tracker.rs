@@ -13,6 +13,8 @@ use crate::rules::case::{CLOCKS, Case, Clock, HORIZON, Pair, Remedy, Shape};
 const NONE: Id = Id::MAX;
 /// A straddled pair of writes may have this many VALU instructions between them.
 const STRADDLE_REACH: u8 = 2;
+/// Where the bits of a straddle's partner start in [`Open::replaced`].
+const PARTNER_BITS: u32 = 32;
 
 /// An earlier instruction, and the rows that it can still be the first of.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -263,11 +265,6 @@ impl Tracker {
     }
 
     fn is_pair(&self, code: &Code, open: &Open, id: Id, case: &Case) -> bool {
-        if case.shape == Shape::Straddle {
-            return open.partner != NONE
-                && code.feeds(open.partner, id)
-                && code.feeds(open.first, id);
-        }
         let holds = |first_access, second_access| {
             case.when.is_none_or(|when| {
                 let (first, second) = (code.inst(open.first), code.inst(id));
@@ -275,6 +272,12 @@ impl Tracker {
                 when(&Pair { first, second, first_access, second_access, valus })
             })
         };
+        if case.shape == Shape::Straddle {
+            return open.partner != NONE
+                && surviving_reads(code, open.partner, open.replaced >> PARTNER_BITS, id).any(
+                    |a| surviving_reads(code, open.first, open.replaced, id).any(|b| holds(a, b)),
+                );
+        }
         if case.links.is_empty() {
             return holds(Access::default(), Access::default());
         }
@@ -317,7 +320,7 @@ impl Tracker {
         }
         let parts = self.table.parts(class);
         if self.table.straddles & parts.first != 0 {
-            self.complete_straddles(code, id);
+            self.track_straddles(code, id);
         }
         if !self.state.open.is_empty() {
             let alu = class.intersects(Class::SALU | Class::VALU);
@@ -420,17 +423,26 @@ impl Tracker {
         self.run_rows = rows;
     }
 
-    /// Pairs the write `id` with each recent one from before a change of EXEC.
-    fn complete_straddles(&mut self, code: &Code, id: Id) {
+    /// Pairs the write `id` with each recent one from before a change of EXEC, and notes which of
+    /// the earlier results it replaces.
+    fn track_straddles(&mut self, code: &Code, id: Id) {
+        let replaced_in = |earlier: Id| {
+            let pairs = vector_results(code, earlier)
+                .flat_map(|old| vector_results(code, id).map(move |new| (old, new)));
+            pairs.fold(0, |bits, (old, new)| bits | result_bits(old, new))
+        };
         for at in 0..self.state.open.len() {
-            let earlier = self.state.open[at];
-            let rows = earlier.live & self.table.straddles;
-            let is_near = earlier.elapsed[Clock::Valus as usize] <= STRADDLE_REACH;
-            let overwritten = || code.inst(earlier.first).dst[0] == code.inst(id).dst[0];
-            if rows != 0 && earlier.partner == NONE && is_near && !overwritten() {
-                self.state
-                    .open
-                    .push(Open { partner: earlier.first, ..Open::new(code, id, 0, rows) });
+            let open = &mut self.state.open[at];
+            if (open.live | open.waiting) & self.table.straddles == 0 {
+                continue;
+            }
+            open.replaced |= replaced_in(open.first);
+            let rows = open.live & self.table.straddles;
+            if open.partner != NONE {
+                open.replaced |= replaced_in(open.partner) << PARTNER_BITS;
+            } else if rows != 0 && open.elapsed[Clock::Valus as usize] <= STRADDLE_REACH {
+                let (partner, replaced) = (open.first, open.replaced << PARTNER_BITS);
+                self.state.open.push(Open { partner, replaced, ..Open::new(code, id, 0, rows) });
             }
         }
     }
@@ -451,6 +463,8 @@ impl Tracker {
             return found;
         }
         let scalars = code.accesses(id).iter().filter(|access| access.role.contains(Role::SCALAR));
+        // An instruction's own mask marks its register only for later writes.
+        let mut masks = 0;
         for access in scalars.clone().filter(|access| access.reads()) {
             let bits = scalar_bits(*access);
             if *marked & bits != 0 {
@@ -459,7 +473,7 @@ impl Tracker {
             }
             match self.marking {
                 Marking::Pairs if class.contains(Class::VALU) => *marked |= whole_pairs(bits),
-                Marking::Masks if access.role.contains(Role::MASK) => *marked |= bits,
+                Marking::Masks if access.role.contains(Role::MASK) => masks |= bits,
                 _ => {}
             }
         }
@@ -471,6 +485,7 @@ impl Tracker {
                 *marked &= !bits;
             }
         }
+        *marked |= masks;
         if self.marking == Marking::Pairs && class.contains(Class::CALL) {
             *marked = MARKABLE;
             found -= Class::WRITES_MARKED;
@@ -496,4 +511,23 @@ fn whole_pairs(bits: u128) -> u128 {
 fn result_bits(result: Access, other: Access) -> u64 {
     let shared = result.start.max(other.start)..result.end.min(other.end);
     shared.fold(0, |bits, unit| bits | 1 << ((unit - result.start) % 64))
+}
+
+fn vector_results(code: &Code, id: Id) -> impl Iterator<Item = Access> {
+    code.accesses(id).iter().copied().filter(|it| it.role.contains(Role::WRITE | Role::VECTOR))
+}
+
+/// The sources of `reader` that still hold some of `writer`'s result.
+fn surviving_reads(
+    code: &Code,
+    writer: Id,
+    replaced: u64,
+    reader: Id,
+) -> impl Iterator<Item = Access> {
+    code.accesses(reader).iter().copied().filter(move |source| {
+        let survives = |result: Access| {
+            result.overlaps(*source) && result_bits(result, *source) & !replaced != 0
+        };
+        source.reads() && vector_results(code, writer).any(survives)
+    })
 }

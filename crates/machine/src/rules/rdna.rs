@@ -56,6 +56,15 @@ const VALU_SGPR_WRITE: Pattern = is!(VALU, with WRITES_MARKED, except WRITES_VCC
 const VALU_VCC_WRITE: Pattern = is!(VALU, with WRITES_MARKED | WRITES_VCC);
 const DRAINS_SGPR_WRITES: Pattern = is!(SMEM | BUFFER | IMAGE);
 
+const STRADDLE: Case = case(on!(GFX11), is!(VALU, with WRITES_VECTOR), is!(VALU))
+    .only_with(Processors::WAVE64)
+    .shape(Shape::Straddle)
+    .via(is!(SALU, with WRITES_EXEC))
+    .through(VECTOR_RESULT)
+    .after(Clock::Valus, 5)
+    .until(VALU_DRAINED)
+    .fix(VA_VDST);
+
 const WMMA_FACTOR: &[Link] = &[vector(WRITE, Role::FACTOR)];
 const COEXECUTING: Case = case(GFX12_5, is!(XDL_WMMA), is!(VALU, except WMMA | TRANS))
     .through(&[vector(WRITE, TOUCH), vector(Role::FACTOR, WRITE)])
@@ -72,7 +81,7 @@ pub(super) const RULES: &[Rule] = &[
                 .through(&[scalar(READ, WRITE)])
                 .until(SOURCES_READ)
                 .fix(VM_VSRC),
-            case(GFX10_1, is!(VMEM | DS), is!(SALU | SMEM, with WRITES_EXEC))
+            case(GFX10_1, is!(VMEM | DS, except CACHE_CONTROL), is!(SALU | SMEM, with WRITES_EXEC))
                 .until(SOURCES_READ)
                 .fix(VM_VSRC)
                 .label("EXEC as the lane mask"),
@@ -217,14 +226,10 @@ pub(super) const RULES: &[Rule] = &[
         "partial-forward-exec",
         "two VALU instructions write VGPRs, with an SALU write of EXEC between them",
         "a VALU instruction reads both",
-        &[case(on!(GFX11), is!(VALU, with WRITES_VECTOR), is!(VALU))
-            .only_with(Processors::WAVE64)
-            .shape(Shape::Straddle)
-            .via(is!(SALU, with WRITES_EXEC))
-            .through(VECTOR_RESULT)
-            .after(Clock::Valus, 5)
-            .until(VALU_DRAINED)
-            .fix(VA_VDST)],
+        &[
+            STRADDLE.when(ranges_differ),
+            STRADDLE.label("as the halves of one source too").disputed(ACO),
+        ],
     )
     .note("Three VALU instructions between the two writes also prevent it."),
     rule(
