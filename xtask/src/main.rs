@@ -2,10 +2,12 @@
 
 mod agree;
 mod bench;
+mod bench_as;
 mod bench_check;
 mod damage;
 mod fuzz;
 mod interpret;
+mod isa;
 
 use std::process::ExitCode;
 
@@ -30,10 +32,19 @@ enum Task {
     BenchCheck(bench_check::Args),
     /// Feed damaged text and bitcode to the readers
     Damage(damage::Args),
+    /// Time `wavesmith as` beside llvm-mc on assembly files, and compare their code
+    BenchAs(bench_as::Args),
     /// Run random programs as our code and in the IR interpreter, and reduce those that disagree
     Fuzz(fuzz::Args),
     /// Run one launch in the IR interpreter, and compare our code with it
     Interpret(interpret::Args),
+    /// Hold the assembler and the decoder against llvm-mc, for every opcode that a sweep finds
+    IsaCheck {
+        /// Instruction sets, as in crates/isa/tables/sets.txt [default: all]
+        sets: Vec<String>,
+    },
+    /// Rewrite crates/isa/tables from sweeps of llvm-mc
+    IsaTables,
 }
 
 fn dispatch(task: Task) -> Result<()> {
@@ -42,6 +53,9 @@ fn dispatch(task: Task) -> Result<()> {
         Task::Bench(args) => bench::run(&args),
         Task::BenchCheck(args) => bench_check::run(&args),
         Task::Damage(args) => damage::run(&args),
+        Task::BenchAs(args) => bench_as::run(&args),
+        Task::IsaCheck { sets } => isa::check(&sets),
+        Task::IsaTables => isa::write_tables(),
         Task::Fuzz(args) => fuzz::run(&args),
         Task::Interpret(args) => interpret::run(&args),
     }
