@@ -25,7 +25,7 @@ pub struct Assembly {
 #[derive(Clone, Debug)]
 pub struct SourceFile {
     pub name: String,
-    /// As it was given.
+    /// As it was given. The main file's is kept only when traced.
     pub text: String,
 }
 

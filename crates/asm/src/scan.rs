@@ -2,7 +2,16 @@
 
 #[inline]
 pub fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | 0x80..)
+    static IS_NAME_BYTE: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    IS_NAME_BYTE[usize::from(byte)]
 }
 
 /// The name or number that starts `text`, and the rest without its leading space.
@@ -79,6 +88,16 @@ pub fn escape(rest: &mut &[u8]) -> Result<u8, String> {
     })
 }
 
+/// Where the next comment or string may start. Testing whole chunks lets the compiler use vectors.
+fn next_mark(bytes: &[u8]) -> Option<usize> {
+    let is_mark =
+        |byte: &u8| b";/#\"'".iter().fold(false, |is_mark, mark| is_mark | (mark == byte));
+    let is_plain =
+        |chunk: &&[u8; 16]| !chunk.iter().fold(false, |has_mark, byte| has_mark | is_mark(byte));
+    let skipped = 16 * bytes.as_chunks().0.iter().take_while(is_plain).count();
+    bytes[skipped..].iter().position(is_mark).map(|at| skipped + at)
+}
+
 /// `text` with a space for each byte of its comments, so that every position stays the same.
 pub fn blank_comments(text: &str) -> String {
     let (bytes, mut code) = (text.as_bytes(), String::with_capacity(text.len()));
@@ -90,9 +109,7 @@ pub fn blank_comments(text: &str) -> String {
     };
     blank(&mut code, if text.starts_with('\u{feff}') { "\u{feff}" } else { "" });
     let mut at = code.len();
-    while let Some(found) =
-        bytes[at..].iter().position(|byte| matches!(byte, b';' | b'/' | b'#' | b'"' | b'\''))
-    {
+    while let Some(found) = next_mark(&bytes[at..]) {
         at += found;
         let starts_line = || {
             text[..at]

@@ -12,6 +12,12 @@ use crate::{Content, scan};
 const S_NOP: u32 = 0xbf80_0000;
 const MAX_ALIGNMENT: u64 = 1 << 24;
 
+/// The value of a text that is `0x` and up to eight digits.
+fn hexadecimal_dword(text: &str) -> Option<u32> {
+    let digits = text.strip_prefix("0x").filter(|digits| (1..=8).contains(&digits.len()))?;
+    digits.bytes().try_fold(0, |value, digit| Some(value << 4 | char::from(digit).to_digit(16)?))
+}
+
 fn leb128(mut value: i128, is_signed: bool) -> Vec<u8> {
     let mut bytes = Vec::new();
     loop {
@@ -80,12 +86,17 @@ impl Assembler<'_> {
                 return Err("this section holds only zeros".into());
             }
             SectionKind::Bss => section.zeros += size,
+            _ if count == 1 => section.bytes.extend_from_slice(pattern),
             _ => section.bytes.extend(pattern.iter().cycle().take(size as usize)),
         }
         Ok(())
     }
 
-    fn integers(&mut self, size: u8, mut rest: &str) -> Result<()> {
+    pub(super) fn integers(&mut self, size: u8, mut rest: &str) -> Result<()> {
+        // Generated files hold whole kernels as one hexadecimal dword to a line.
+        if let (4, Some(dword)) = (size, hexadecimal_dword(rest)) {
+            return self.fill(1, &dword.to_le_bytes(), Content::Data);
+        }
         let ((section, start), mut bytes) = (self.position(), Vec::new());
         while !rest.is_empty() {
             let offset = start + bytes.len() as u64;

@@ -67,7 +67,7 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn new(name: &str, text: &str) -> Input {
+    pub fn new(name: &str, text: &str, keeps_text: bool) -> Input {
         let place = Place::default();
         let frame = Frame {
             rest: scan::blank_comments(text).into(),
@@ -78,7 +78,10 @@ impl Input {
         };
         Input {
             frames: vec![frame],
-            files: vec![SourceFile { name: name.into(), text: text.into() }],
+            files: vec![SourceFile {
+                name: name.into(),
+                text: if keeps_text { text } else { "" }.into(),
+            }],
             included: FxHashMap::default(),
             expansions: Vec::new(),
             place,

@@ -112,7 +112,7 @@ impl<'a> Assembler<'a> {
     ) -> Assembler<'a> {
         Assembler {
             options,
-            input: Input::new(name, text),
+            input: Input::new(name, text, options.trace),
             column: None,
             target: None,
             has_fixed_wave_size: options.target.is_some()
