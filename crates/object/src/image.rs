@@ -4,7 +4,7 @@ use object::LittleEndian as Le;
 use object::elf;
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, Sym};
 
-use crate::elf::{Header, R_AMDGPU_RELATIVE64, parse_header};
+use crate::elf::{Header, Names, R_AMDGPU_RELATIVE64, parse_header};
 use crate::{Error, RelocationKind, Result};
 
 /// A loaded segment.
@@ -40,9 +40,8 @@ impl Image {
         let mut image = Image { segments: segments(header, file, limit)?, symbols: Vec::new() };
         let sections = header.sections(Le, file)?;
         let symbols = sections.symbols(Le, file, elf::SHT_DYNSYM)?;
-        let name = |symbol| {
-            Ok::<_, Error>(String::from_utf8_lossy(symbols.symbol_name(Le, symbol)?).into_owned())
-        };
+        let names = Names::of(file);
+        let name = |symbol| names.text(symbols.symbol_name(Le, symbol)?);
         for symbol in symbols.iter().filter(|symbol| !symbol.is_undefined(Le)) {
             image.symbols.push((name(symbol)?, symbol.st_value(Le)));
         }

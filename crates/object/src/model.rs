@@ -295,6 +295,11 @@ impl CodeObject {
     /// The ELF file. A loadable one is fully linked: it has its own global offset table, and
     /// leaves to the loader only the addresses stored in data.
     pub fn write(&self, kind: FileKind) -> Result<Vec<u8>> {
+        // Each may bring a table of relocations, and ELF's plain section numbers have 16 bits.
+        const MAX_SECTIONS: usize = 32_000;
+        if self.sections.len() > MAX_SECTIONS {
+            return Err(Error::Malformed(format!("it has more than {MAX_SECTIONS} sections")));
+        }
         match kind {
             FileKind::Loadable => elf::write_loadable(self),
             FileKind::Relocatable => Ok(elf::write_relocatable(self)),

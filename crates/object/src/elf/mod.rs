@@ -9,7 +9,7 @@ use object::write::StringId;
 use object::write::elf::{FileHeader, SectionHeader, SectionIndex, Sym, Writer};
 
 pub(crate) use loadable::write_loadable;
-pub(crate) use read::{Header, parse_header, read};
+pub(crate) use read::{Header, Names, parse_header, read};
 pub(crate) use relocatable::write_relocatable;
 
 use crate::{Binding, CodeObject, Place, Section, SectionKind, Symbol, SymbolKind};

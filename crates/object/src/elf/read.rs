@@ -13,9 +13,9 @@ use crate::{
 
 pub(crate) type Header = FileHeader64<Le>;
 
-/// More would pad a rewritten file out of all proportion.
-const MAX_ALIGN: u64 = 1 << 24;
-const MAX_ZEROS: u64 = 1 << 48;
+/// Of all sections together: more would pad a rewritten file out of all proportion.
+const MAX_ALIGN: u64 = 1 << 26;
+const MAX_ZEROS: u64 = 1 << 40;
 /// Code object version 2 marks kernels with a symbol type of its own.
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 
@@ -39,6 +39,7 @@ pub(crate) fn read(file: &[u8]) -> Result<CodeObject> {
         table: header.sections(Le, file)?,
         placed: header.e_type(Le) != elf::ET_REL,
         ids: Vec::new(),
+        names: Names::of(file),
         object: CodeObject::new(target(header)?, version),
     };
     reader.read_sections()?;
@@ -65,6 +66,26 @@ fn malformed(cause: impl Into<String>) -> Error {
     Error::Malformed(cause.into())
 }
 
+/// Copies names out of a file. Many entries may point at one long name, so the total is limited.
+pub(crate) struct Names {
+    limit: u64,
+    used: std::cell::Cell<u64>,
+}
+
+impl Names {
+    pub fn of(file: &[u8]) -> Names {
+        Names { limit: 4 * file.len() as u64, used: Default::default() }
+    }
+
+    pub fn text(&self, name: &[u8]) -> Result<String> {
+        self.used.update(|used| used + name.len() as u64);
+        if self.used.get() > self.limit {
+            return Err(Error::TooLarge { what: "the text of all names", limit: self.limit });
+        }
+        Ok(String::from_utf8_lossy(name).into_owned())
+    }
+}
+
 struct Reader<'a> {
     file: &'a [u8],
     table: SectionTable<'a, Header>,
@@ -73,12 +94,13 @@ struct Reader<'a> {
     /// The model's section for each ELF section that is kept.
     ids: Vec<Option<SectionId>>,
     object: CodeObject,
+    names: Names,
 }
 
 impl Reader<'_> {
     fn read_sections(&mut self) -> Result<()> {
         // Sections that overlap could otherwise claim the file's bytes many times over.
-        let mut unclaimed = self.file.len();
+        let (mut unclaimed, mut padding) = (self.file.len(), 0);
         for header in self.table.iter() {
             let bytes = header.data(Le, self.file)?;
             unclaimed =
@@ -91,6 +113,13 @@ impl Reader<'_> {
                 }
             }
             let section = self.section(header, bytes)?;
+            padding += section.as_ref().map_or(0, |section| section.align);
+            if padding > MAX_ALIGN {
+                return Err(Error::TooLarge {
+                    what: "the alignment of the sections",
+                    limit: MAX_ALIGN,
+                });
+            }
             self.ids.push(section.map(|section| self.object.add_section(section)));
         }
         Ok(())
@@ -98,7 +127,7 @@ impl Reader<'_> {
 
     fn section(&self, header: &SectionHeader64<Le>, bytes: &[u8]) -> Result<Option<Section>> {
         let has = |flag: u32| header.sh_flags(Le) & u64::from(flag) != 0;
-        let name = String::from_utf8_lossy(self.table.section_name(Le, header)?).into_owned();
+        let name = self.names.text(self.table.section_name(Le, header)?)?;
         let kind = match header.sh_type(Le) {
             _ if name.is_empty() || name == ".relro_padding" => return Ok(None),
             elf::SHT_NOBITS => SectionKind::Bss,
@@ -185,7 +214,7 @@ impl Reader<'_> {
             elf::STV_PROTECTED => Visibility::Protected,
             _ => Visibility::Default,
         };
-        let name = String::from_utf8_lossy(table.symbol_name(Le, entry)?).into_owned();
+        let name = self.names.text(table.symbol_name(Le, entry)?)?;
         let (value, size) = (entry.st_value(Le).wrapping_sub(start), entry.st_size(Le));
         Ok(Some(Symbol { name, place, value, size, kind, binding, visibility }))
     }
