@@ -3,7 +3,7 @@
 use wavesmith_isa::Target;
 
 use crate::fault::{Cause, Outcome};
-use crate::memory::Memory;
+use crate::memory::{AccessError, Memory};
 
 /// Flat addresses with these high halves are in LDS and in scratch.
 pub const SHARED_APERTURE: u64 = 0x0001_0000_0000_0000;
@@ -51,14 +51,7 @@ impl StoreLog {
         self.stamps
     }
 
-    fn record(
-        &mut self,
-        region: usize,
-        region_size: usize,
-        offset: usize,
-        size: usize,
-        stamp: u32,
-    ) {
+    fn of(&mut self, region: usize, region_size: usize) -> &mut [u32] {
         if self.regions.len() <= region {
             self.regions.resize(region + 1, Vec::new());
         }
@@ -66,9 +59,7 @@ impl StoreLog {
         if log.is_empty() {
             *log = vec![0; region_size.div_ceil(4)];
         }
-        for (dword, bytes) in dwords(offset, size) {
-            log[dword] = bytes | if log[dword] & !BYTE_BITS == stamp { log[dword] } else { stamp };
-        }
+        log
     }
 
     fn wrote(&self, region: usize, offset: usize, size: usize, stamp: u32) -> bool {
@@ -80,24 +71,55 @@ impl StoreLog {
     }
 }
 
+/// Logs one wave's stores to a window of a region.
+pub struct WindowLog<'a> {
+    log: &'a mut [u32],
+    start: usize,
+    stamp: u32,
+}
+
+impl WindowLog<'_> {
+    #[inline]
+    pub fn record(&mut self, offset: usize, size: usize) {
+        for (dword, bytes) in dwords(self.start + offset, size) {
+            let entry = &mut self.log[dword];
+            *entry = bytes | if *entry & !BYTE_BITS == self.stamp { *entry } else { self.stamp };
+        }
+    }
+}
+
 impl Device {
     /// The bytes that a vector store or atomic of the wave with `stamp` writes.
     #[inline]
     pub fn vector_write(&mut self, address: u64, size: usize, stamp: u32) -> Outcome<&mut [u8]> {
-        let (region, offset) = self.memory.locate(address, size, true)?;
+        let (bytes, mut log) = self.vector_window(address, size, stamp)?;
+        log.record(0, size);
+        Ok(bytes)
+    }
+
+    /// Bytes of which a store will write some, and must log which.
+    #[inline]
+    pub fn vector_window(
+        &mut self,
+        address: u64,
+        size: usize,
+        stamp: u32,
+    ) -> Outcome<(&mut [u8], WindowLog<'_>)> {
+        let (region, start) = self.memory.locate(address, size, true)?;
         let bytes = self.memory.bytes_mut(region);
-        self.stores.record(region, bytes.len(), offset, size, stamp);
-        Ok(&mut bytes[offset..offset + size])
+        let log = self.stores.of(region, bytes.len());
+        Ok((&mut bytes[start..start + size], WindowLog { log, start, stamp }))
     }
 
     /// Compilers widen scalar loads within their alignment, which cannot fault on the hardware. So
-    /// an aligned load may run past the end of a buffer, and the rest of `into` is left as it is.
+    /// a load's last aligned block need only start in the buffer; the rest of `into` is left as it is.
     pub fn scalar_read(&self, address: u64, into: &mut [u8], stamp: u32) -> Outcome {
-        let is_aligned = address.is_multiple_of(into.len().next_power_of_two() as u64);
-        let whole = self.memory.locate(address, into.len(), false);
-        let (region, offset) = whole.or_else(|error| {
-            self.memory.locate(address, 1, false).ok().filter(|_| is_aligned).ok_or(error)
-        })?;
+        let block = 1 << (address | into.len().next_power_of_two() as u64).trailing_zeros();
+        let (region, offset) =
+            match self.memory.locate(address, (into.len() - 1) / block * block + 1, false) {
+                Ok(place) => place,
+                Err(error) => return Err(AccessError { size: into.len(), ..error }.into()),
+            };
         let bytes = &self.memory.regions()[region].bytes[offset..];
         let size = into.len().min(bytes.len());
         if self.stores.wrote(region, offset, size, stamp) {

@@ -12,7 +12,7 @@ use crate::kernel::{Kernel, malformed, unsuitable};
 use crate::launch::{Arg, Launch};
 use crate::memory::{Memory, Region};
 use crate::random::Random;
-use crate::wave::Wave;
+use crate::wave::{Wave, slot};
 use crate::{Error, Options};
 
 /// As the runtime aligns its allocations.
@@ -347,16 +347,18 @@ impl<'a> Dispatch<'a> {
         let live = (width * height * depth - first).min(size);
         wave.set(Reg::EXEC, u64::MAX >> (64 - live));
         let axes = self.kernel.descriptor.system_vgpr_workitem_id.min(2) as usize + 1;
+        let v0 = slot(Reg::vgpr(0, 1));
         let is_packed = self.kernel.target.has(Feature::PackedWorkitemIds);
         for (lane, item) in (first..first + live).enumerate() {
             let ids = &[item % width, item / width % height, item / (width * height)][..axes];
             match is_packed {
                 true => {
-                    wave.vector_mut(0)[lane] = ids.iter().rfold(0, |packed, id| packed << 10 | id)
+                    wave.vector_mut(v0)[lane] = ids.iter().rfold(0, |packed, id| packed << 10 | id)
                 }
-                false => {
-                    ids.iter().enumerate().for_each(|(axis, &id)| wave.vector_mut(axis)[lane] = id)
-                }
+                false => ids
+                    .iter()
+                    .enumerate()
+                    .for_each(|(axis, &id)| wave.vector_mut(v0 + axis)[lane] = id),
             }
         }
     }

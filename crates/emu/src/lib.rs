@@ -11,6 +11,7 @@ mod dispatch;
 mod exec;
 mod fault;
 pub mod float;
+mod host;
 mod kernel;
 pub mod launch;
 pub mod memory;

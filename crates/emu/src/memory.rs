@@ -37,7 +37,7 @@ pub struct AccessError {
 impl fmt::Display for AccessError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = if self.is_write { "write" } else { "read" };
-        write!(f, "a {}-byte {verb} at {:#x} ", self.size, self.address)?;
+        write!(f, "a {verb} of {} bytes at {:#x} ", self.size, self.address)?;
         match &self.nearest {
             Some((name, size, offset)) if *offset >= 0 && *offset as usize + self.size <= *size => {
                 write!(f, "is in {name}, which is read-only")

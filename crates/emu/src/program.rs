@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 
+use smallvec::SmallVec;
 use wavesmith_isa::{Class, Feature, Generation, Half, Inst, Reg, Target, Type, slot};
 use wavesmith_object::{Image, KernelDescriptor};
 
@@ -10,14 +11,15 @@ use crate::exec::Action;
 use crate::exec::memory::{data_half, loaded_half};
 use crate::fault::{Cause, Outcome, Site, forbidden};
 
-/// An instruction that is ready to run.
+/// An instruction that is ready to run, with what every execution reads first.
+#[repr(C, align(64))]
 pub struct Step {
     pub size: u64,
-    pub uses: Box<[Use]>,
-    pub action: Action,
-    pub inst: Inst,
     /// The path to here whose wait states were last counted.
     pub last_path: Cell<u128>,
+    pub uses: SmallVec<[Use; 10]>,
+    pub action: Action,
+    pub inst: Inst,
 }
 
 /// The registers that the descriptor gives a wave.
@@ -149,7 +151,7 @@ impl Program {
 
     pub fn prepare(&self, inst: Inst, size: u64) -> Outcome<Step> {
         let action = Action::prepare(&inst, self.target)?;
-        let mut uses = Vec::new();
+        let mut uses = SmallVec::new();
         // These touch other registers than they name, and are checked as the moves that they become.
         if !matches!(action, Action::Indexed) {
             let (reads, writes) = (inst.reads(self.target), inst.writes(self.target));
@@ -163,7 +165,7 @@ impl Program {
                 uses.extend(Use::writes(reg, finishes_in_order_with(&inst, self.target)));
             }
         }
-        Ok(Step { size, uses: uses.into(), action, inst, last_path: Cell::new(0) })
+        Ok(Step { size, uses, action, inst, last_path: Cell::new(0) })
     }
 }
 

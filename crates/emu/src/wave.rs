@@ -18,7 +18,7 @@ pub struct Wave {
     pub pc: u64,
     /// Indexed by [`Reg::index`]. SCC is 0 or 1.
     pub scalars: [u32; 256],
-    /// The VGPRs, and from slot 256 the AGPRs, each as `halves` rows.
+    /// Indexed by [`slot`], each as `halves` rows.
     pub rows: Vec<Row>,
     /// 1 for 32 lanes, 2 for 64.
     pub halves: usize,
@@ -39,9 +39,17 @@ pub fn lanes(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// A vector register's place among a wave's vector registers.
+/// Before the registers lie slots of the emulator's own. The first is always zero.
+pub const ZERO_SLOT: usize = 0;
+/// Two, for the source that DPP has moved between lanes.
+pub const PERMUTED_SLOTS: usize = 1;
+/// Six for each part of an instruction, for the sources that need work before they can be read.
+pub const STAGING_SLOTS: usize = 3;
+const REGISTER_SLOTS: usize = STAGING_SLOTS + 12;
+
+/// A vector register's place in [`Wave::rows`].
 pub fn slot(reg: Reg) -> usize {
-    usize::from(reg.index - Reg::FIRST_VGPR)
+    REGISTER_SLOTS + usize::from(reg.index - Reg::FIRST_VGPR)
 }
 
 /// The slot of an operand that must be a vector register.
@@ -54,8 +62,9 @@ pub fn vector_slot(operand: Operand) -> Outcome<usize> {
 }
 
 impl Wave {
-    pub fn new(halves: usize, slots: usize, counters: Counters) -> Wave {
-        let rows = vec![[0; LANES]; halves * slots];
+    /// `end` is the register after the last.
+    pub fn new(halves: usize, end: Reg, counters: Counters) -> Wave {
+        let rows = vec![[0; LANES]; halves * slot(end)];
         Wave {
             pc: 0,
             scalars: [0; 256],

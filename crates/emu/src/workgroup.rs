@@ -1,11 +1,13 @@
 //! Runs the waves of a workgroup, interleaved in a seeded order.
 
+use wavesmith_isa::Reg;
+
 use crate::counters::Counters;
 use crate::dispatch::Dispatch;
 use crate::exec::{Executor, Flow};
 use crate::fault::{Cause, Fault, Outcome, Stop};
 use crate::random::Random;
-use crate::wave::Wave;
+use crate::wave::{Wave, lanes, slot};
 
 /// A wave runs up to 2^N instructions at a time, so that short and long leads both occur.
 const LONGEST_TURN_LOG2: usize = 10;
@@ -52,10 +54,13 @@ impl<'a> Runner<'a> {
         max_steps: u64,
     ) -> Runner<'a> {
         let (target, allocation) = (executor.program.target, &executor.program.allocation);
-        let slots = if allocation.agprs > 0 { 256 + allocation.agprs } else { allocation.vgprs };
+        let end = match allocation.agprs {
+            0 => Reg::vgpr(allocation.vgprs as u16, 0),
+            agprs => Reg::agpr(agprs as u16, 0),
+        };
         let wave = |index| Wave {
             index,
-            ..Wave::new(target.mask_dwords().into(), slots as usize, Counters::new(target))
+            ..Wave::new(target.mask_dwords().into(), end, Counters::new(target))
         };
         let waves = (0..dispatch.waves_per_group).map(wave).collect();
         Runner { executor, dispatch, waves, random, max_steps, setup_steps: 0, trace: None }
@@ -67,8 +72,7 @@ impl<'a> Runner<'a> {
             Barrier { live: u32::MAX >> (32 - self.waves.len()), ..Barrier::default() };
         while barrier.live != 0 {
             let ready = u64::from(barrier.live & !barrier.waiting);
-            let chosen =
-                crate::wave::lanes(ready).nth(self.random.below(ready.count_ones() as usize));
+            let chosen = lanes(ready).nth(self.random.below(ready.count_ones() as usize));
             let index = chosen.unwrap_or(barrier.live.trailing_zeros() as usize);
             let turn = chosen
                 .ok_or(Cause::Deadlock.into())
@@ -84,9 +88,12 @@ impl<'a> Runner<'a> {
         let mut filled = self.dispatch.start_group(device, &mut self.random);
         for wave in &mut self.waves {
             self.random.fill_words(&mut wave.scalars);
-            for (first, count) in [(0, allocation.vgprs as usize), (256, allocation.agprs as usize)]
-                .into_iter()
-                .filter(|file| file.1 > 0)
+            for (first, count) in [
+                (slot(Reg::vgpr(0, 1)), allocation.vgprs as usize),
+                (slot(Reg::agpr(0, 1)), allocation.agprs as usize),
+            ]
+            .into_iter()
+            .filter(|file| file.1 > 0)
             {
                 let words =
                     wave.rows[first * wave.halves..][..count * wave.halves].as_flattened_mut();
@@ -116,7 +123,7 @@ impl<'a> Runner<'a> {
         match run_wave(&mut self.executor, wave, steps, trace)? {
             Flow::End => barrier.live &= !bit,
             Flow::SignalIsFirst => {
-                wave.set(wavesmith_isa::Reg::SCC, (barrier.arrived == 0).into());
+                wave.set(Reg::SCC, (barrier.arrived == 0).into());
                 barrier.arrived |= bit;
             }
             Flow::Barrier { signal, wait } => {

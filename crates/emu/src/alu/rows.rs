@@ -2,12 +2,11 @@
 //!
 //! Each gives the result of its lane function when the instruction has no clamp or output
 //! modifier and, for floats, the wave rounds to nearest and keeps denormals. A test holds the two
-//! together.
-
-use std::array::from_fn;
+//! together. An x86-64 host without AVX2 uses the lane functions alone.
 
 use super::{EQUAL, GREATER, LESS, Mode, Name, Num, UNORDERED};
 use crate::float::Format;
+use crate::host::widest;
 
 pub const LANES: usize = 32;
 /// One register of 32 lanes. A 64-lane wave has two for each register.
@@ -49,11 +48,8 @@ pub struct RowFn {
 
 impl RowFn {
     pub fn lookup(text: &str, name: Name) -> Option<RowFn> {
-        let function = match name.stem.strip_prefix("cmp_").or(name.stem.strip_prefix("cmpx_")) {
-            Some("class") => None,
-            Some(_) => comparison(name.types[0]),
-            None => integer(text).or_else(|| wide(text)).or_else(|| float(text)),
-        };
+        let function =
+            widest!((text: &str, name: Name) -> Option<Function>, function(text, name), None);
         let fields = name.types.iter().fold(0, |fields, ty| match ty {
             Num::Float(Format::F32) => fields | 0x33,
             Num::Float(_) => fields | 0xcc | Mode::FP16_OVERFLOW,
@@ -74,6 +70,15 @@ impl RowFn {
 
 type Function = fn(&Inputs, &mut Output);
 
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
+fn function(text: &str, name: Name) -> Option<Function> {
+    match name.stem.strip_prefix("cmp_").or(name.stem.strip_prefix("cmpx_")) {
+        Some("class") => None,
+        Some(_) => comparison(name.types[0]),
+        None => integer(text).or_else(|| wide(text)).or_else(|| float(text)),
+    }
+}
+
 #[inline(always)]
 fn each(x: &Inputs, out: &mut Output, lane: impl Fn(u32, u32, u32) -> u32) {
     let [a, b, c, ..] = x.rows;
@@ -92,7 +97,11 @@ fn each_wide(x: &Inputs, out: &mut Output, lane: impl Fn(u64, u64, u64) -> u64) 
 
 #[inline(always)]
 fn mask_of(test: impl Fn(usize) -> bool) -> u32 {
-    (0..LANES).fold(0, |mask, n| mask | LANE_BITS[n] & u32::from(test(n)).wrapping_neg())
+    let mut mask = 0;
+    for (n, bit) in LANE_BITS.iter().enumerate() {
+        mask |= bit & u32::from(test(n)).wrapping_neg();
+    }
+    mask
 }
 
 impl Inputs<'_> {
@@ -102,12 +111,14 @@ impl Inputs<'_> {
     }
 }
 
+#[inline(always)]
 fn signed_24(value: u32) -> u32 {
     ((value << 8) as i32 >> 8) as u32
 }
 
 const LOW_24: u32 = 0xff_ffff;
 
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
 fn integer(name: &str) -> Option<Function> {
     Some(match name {
         "mov_b16" | "mov_b32" | "accvgpr_mov_b32" | "accvgpr_read_b32" | "accvgpr_write_b32" => {
@@ -174,6 +185,7 @@ fn integer(name: &str) -> Option<Function> {
     })
 }
 
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
 fn wide(name: &str) -> Option<Function> {
     Some(match name {
         "mov_b64" => |x, out| (out.low, out.high) = (*x.rows[0], *x.rows[3]),
@@ -203,6 +215,7 @@ fn wide(name: &str) -> Option<Function> {
     })
 }
 
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
 fn float(name: &str) -> Option<Function> {
     Some(match name {
         "add_f32" => {
@@ -217,10 +230,12 @@ fn float(name: &str) -> Option<Function> {
         "mul_f32" => {
             |x, out| each(x, out, |a, b, _| (f32::from_bits(a) * f32::from_bits(b)).to_bits())
         }
-        "fma_f32" | "fmac_f32" | "fmaak_f32" | "fmamk_f32" => fused_f32,
+        "fma_f32" | "fmac_f32" | "fmaak_f32" | "fmamk_f32" => |x, out| fused_f32(x, out),
         "fma_mix_f16_f32" => |x, out| {
             fused_f32(x, out);
-            out.low = out.low.map(|bits| to_half(f32::from_bits(bits)));
+            for bits in &mut out.low {
+                *bits = to_half(f32::from_bits(*bits));
+            }
         },
         "cvt_f32_i32" => |x, out| each(x, out, |a, _, _| (a as i32 as f32).to_bits()),
         "cvt_f32_u32" => |x, out| each(x, out, |a, _, _| (a as f32).to_bits()),
@@ -239,6 +254,7 @@ fn float(name: &str) -> Option<Function> {
     })
 }
 
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
 fn comparison(ty: Num) -> Option<Function> {
     Some(match ty {
         Num::Float(Format::F32) => {
@@ -269,48 +285,34 @@ fn compare<T: PartialOrd>(x: &Inputs, out: &mut Output, value: impl Fn(usize, us
     );
 }
 
+#[inline(always)]
 fn add_with_carry(x: &Inputs, out: &mut Output, carries: u32) {
     let [a, b, ..] = x.rows;
-    out.low =
-        from_fn(|n| a[n].wrapping_add(b[n]).wrapping_add(u32::from(carries & LANE_BITS[n] != 0)));
+    for (n, sum) in out.low.iter_mut().enumerate() {
+        *sum = a[n].wrapping_add(b[n]).wrapping_add(u32::from(carries & LANE_BITS[n] != 0));
+    }
     out.mask = mask_of(|n| (a[n] & b[n] | (a[n] | b[n]) & !out.low[n]) >> 31 != 0);
 }
 
 /// Copies the lanes of `new` that `mask` names.
-#[inline]
+#[inline(always)]
 pub fn merge(row: &mut Row, new: &Row, mask: u32) {
+    let mut taken = LANE_BITS;
+    for bit in &mut taken {
+        *bit = u32::from(mask & *bit != 0).wrapping_neg();
+    }
+    // Hidden from the optimiser, which would choose masked stores: they are slow on AMD hosts.
+    let taken = std::hint::black_box(&taken);
     for (n, old) in row.iter_mut().enumerate() {
-        let taken = u32::from(mask & LANE_BITS[n] != 0).wrapping_neg();
-        *old = new[n] & taken | *old & !taken;
+        *old = new[n] & taken[n] | *old & !taken[n];
     }
 }
 
 #[inline(always)]
-fn fused_lanes(x: &Inputs, out: &mut Output) {
+fn fused_f32(x: &Inputs, out: &mut Output) {
     each(x, out, |a, b, c| {
         f32::from_bits(a).mul_add(f32::from_bits(b), f32::from_bits(c)).to_bits()
     });
-}
-
-/// Baseline x86-64 has no fused multiply-add, so each lane would be a library call.
-#[cfg(target_arch = "x86_64")]
-#[expect(unsafe_code, reason = "calls a function compiled for a feature that was just detected")]
-fn fused_f32(x: &Inputs, out: &mut Output) {
-    #[target_feature(enable = "fma")]
-    fn with_fma(x: &Inputs, out: &mut Output) {
-        fused_lanes(x, out);
-    }
-    if std::arch::is_x86_feature_detected!("fma") {
-        // SAFETY: `with_fma` is safe code whose one requirement is the feature detected above.
-        unsafe { with_fma(x, out) }
-    } else {
-        fused_lanes(x, out);
-    }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn fused_f32(x: &Inputs, out: &mut Output) {
-    fused_lanes(x, out);
 }
 
 /// The low half of `bits` as an `f16`, without branches.
@@ -325,6 +327,7 @@ pub fn from_half(bits: u32) -> f32 {
     f32::from_bits(unsigned | (bits & 0x8000) << 16)
 }
 
+#[inline(always)]
 fn quiet_bit_of_half(bits: u32) -> u32 {
     u32::from(bits & 0x7fff > 0x7c00) << 22
 }
@@ -353,6 +356,8 @@ fn add_to_odd(a: f32, b: f32) -> f32 {
 
 #[cfg(test)]
 mod tests {
+    use std::array::from_fn;
+
     use wavesmith_isa::{Class, Inst, Op, Target};
 
     use super::super::{Lane, Operation};
@@ -412,6 +417,7 @@ mod tests {
         let all = named.chain([("fma_mix_f16_f32", Op::V_FMA_F32), ("add_u16", Op::V_ADD_NC_U16)]);
         let checked =
             all.filter_map(|(text, op)| check(text, &Inst::bare(op), target, &mut random));
-        assert!(checked.count() > 150);
+        let available = widest!(() -> bool, true, false);
+        assert_eq!(checked.count() > 150, available);
     }
 }

@@ -2,12 +2,11 @@
 
 use wavesmith_isa::{DppControl, Form, Generation, Inst, Op, Reg, Target};
 
-use super::operands::Permuted;
 use crate::alu::{Name, WideConversion};
 use crate::counters::{Event, Queue};
 use crate::fault::{Outcome, forbidden, implemented};
 use crate::wave::{
-    MAX_LANES, PerLane, Uniform, Wave, lanes, scalar_destination, slot, vector_slot,
+    MAX_LANES, PERMUTED_SLOTS, PerLane, Uniform, Wave, lanes, scalar_destination, slot, vector_slot,
 };
 
 /// The first source of a DPP instruction.
@@ -42,7 +41,7 @@ fn dpp16_lane(control: DppControl, lane: u8) -> Option<u8> {
 }
 
 impl DataParallel {
-    pub fn prepare(inst: &Inst, _: Target) -> Outcome<DataParallel> {
+    pub fn prepare(inst: &Inst) -> Outcome<DataParallel> {
         let source = inst.src[0]
             .reg()
             .filter(|reg| reg.is_vector())
@@ -70,13 +69,13 @@ impl DataParallel {
     }
 
     /// Moves the source between lanes, and returns the lanes that write a result.
-    pub fn permute(&self, wave: &Wave, permuted: &mut Permuted) -> u64 {
+    pub fn permute(&self, wave: &mut Wave) -> u64 {
         let readable = if self.fetch_inactive { wave.all_lanes() } else { wave.exec() };
         let mut valid = 0;
-        for (dword, rows) in permuted.iter_mut().enumerate().take(self.source.count.into()) {
-            let values = wave.vector(slot(self.source) + dword);
+        for dword in 0..usize::from(self.source.count.min(2)) {
+            let values = wave.snapshot(slot(self.source) + dword);
             for (lane, (value, from)) in
-                rows.as_flattened_mut().iter_mut().zip(self.from).enumerate().take(wave.size())
+                wave.vector_mut(PERMUTED_SLOTS + dword).iter_mut().zip(self.from).enumerate()
             {
                 let from = from.filter(|&from| readable >> from & 1 != 0);
                 *value = from.map_or(0, |from| values[usize::from(from)]);

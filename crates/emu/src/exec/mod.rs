@@ -38,10 +38,10 @@ pub enum Action {
     Vector(vector::Vector),
     Scalar(scalar::Scalar),
     Control(control::Control),
-    Memory(memory::VectorAccess),
+    Memory(Box<memory::VectorAccess>),
     ScalarMemory(memory::ScalarAccess),
     CrossLane(cross_lane::CrossLane),
-    Matrix(matrix::Multiply),
+    Matrix(Box<matrix::Multiply>),
     /// A move whose registers depend on M0.
     Indexed,
 }
@@ -55,7 +55,7 @@ impl Action {
             return Ok(Action::CrossLane(cross_lane));
         }
         Ok(match inst.op.info().matrix {
-            Some(shape) => Action::Matrix(matrix::Multiply::prepare(inst, shape, target)?),
+            Some(shape) => Action::Matrix(matrix::Multiply::prepare(inst, shape, target)?.into()),
             None if indexing::is_relative_move(inst.op) => Action::Indexed,
             None if inst.is(Class::SMEM) => {
                 Action::ScalarMemory(memory::ScalarAccess::prepare(inst, target)?)
@@ -64,7 +64,7 @@ impl Action {
                 Action::Scalar(scalar::Scalar::prepare(inst, target)?)
             }
             None if inst.is(Class::VALU) => Action::Vector(vector::Vector::prepare(inst, target)?),
-            None => Action::Memory(memory::VectorAccess::prepare(inst, target)?),
+            None => Action::Memory(memory::VectorAccess::prepare(inst, target)?.into()),
         })
     }
 }

@@ -5,7 +5,7 @@ use wavesmith_isa::{Class, Form, Half, Inst, Operand, Select, Target, Type, Unus
 use crate::alu::Num;
 use crate::alu::rows::{LANES, Row, from_half, merge};
 use crate::fault::Outcome;
-use crate::wave::{Uniform, Wave, slot, vector_slot};
+use crate::wave::{PERMUTED_SLOTS, Uniform, Wave, slot, vector_slot};
 
 /// `abs` and `neg`, as the bits that they clear and then flip.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -37,8 +37,6 @@ pub fn widened_constant(value: Uniform, inst: &Inst, index: usize, ty: Num) -> U
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Origin {
     Vector(usize),
-    /// A dword of the first source, after DPP has moved it between lanes.
-    Permuted(usize),
     /// A value, and how far to shift it down.
     Uniform(Uniform, u32),
 }
@@ -78,9 +76,6 @@ pub struct Source {
     signs: Signs,
 }
 
-/// The two rows of each dword that DPP has moved.
-pub type Permuted = [[Row; 2]; 2];
-
 impl Source {
     /// A dword of source `index` as it is.
     pub fn plain(
@@ -91,7 +86,7 @@ impl Source {
         target: Target,
     ) -> Outcome<Source> {
         let origin = match inst.src[index].reg().filter(|reg| reg.is_vector()) {
-            Some(_) if index == 0 && inst.form.is_dpp() => Origin::Permuted(dword),
+            Some(_) if index == 0 && inst.form.is_dpp() => Origin::Vector(PERMUTED_SLOTS + dword),
             Some(reg) => Origin::Vector(slot(reg) + dword.min(usize::from(reg.count) - 1)),
             None => Origin::Uniform(
                 widened_constant(Uniform::source(inst, index, target)?, inst, index, ty),
@@ -170,60 +165,51 @@ impl Source {
         })
     }
 
-    /// One row of the source: the register itself if that needs no change, and otherwise `spare`.
-    #[inline(always)]
-    pub fn fetch<'a>(
-        &self,
-        wave: &'a Wave,
-        half: usize,
-        permuted: &'a Permuted,
-        spare: &'a mut Row,
-    ) -> &'a Row {
-        let row = match self.origin {
-            Origin::Vector(slot) => &wave.rows[slot * wave.halves + half],
-            Origin::Permuted(dword) => &permuted[dword][half],
-            Origin::Uniform(value, shift) => {
-                let mut single = [(value.read(wave) >> shift) as u32];
-                self.adjust(&mut single);
-                *spare = [single[0]; LANES];
-                return spare;
-            }
-        };
-        if self.pick == Pick::Whole && self.signs == Signs::default() {
-            return row;
-        }
-        self.adjusted(row, spare)
+    /// The slot of a source that is a register just as it is.
+    pub fn unchanged(&self) -> Option<usize> {
+        let Origin::Vector(slot) = self.origin else { return None };
+        (self.pick == Pick::Whole && self.signs == Signs::default()).then_some(slot)
     }
 
-    #[inline(never)]
-    fn adjusted<'a>(&self, row: &Row, spare: &'a mut Row) -> &'a Row {
-        *spare = *row;
-        self.adjust(spare);
-        spare
+    /// Works the source out, into slot `into`.
+    #[inline(always)]
+    pub fn stage(&self, wave: &mut Wave, into: usize) {
+        for half in 0..wave.halves {
+            wave.rows[into * wave.halves + half] = match self.origin {
+                Origin::Vector(slot) => self.adjusted(wave.rows[slot * wave.halves + half]),
+                Origin::Uniform(value, shift) => {
+                    [self.adjusted([(value.read(wave) >> shift) as u32])[0]; LANES]
+                }
+            };
+        }
     }
 
     #[inline(always)]
-    fn adjust<const N: usize>(&self, values: &mut [u32; N]) {
-        let Signs { clear, flip } = self.signs;
-        #[inline(always)]
-        fn each(values: &mut [u32], change: impl Fn(u32) -> u32) {
-            values.iter_mut().for_each(|value| *value = change(*value));
-        }
+    fn adjusted<const N: usize>(&self, values: [u32; N]) -> [u32; N] {
         match self.pick {
-            Pick::Whole => {}
+            Pick::Whole => self.signed(values, |v| v),
             Pick::Field { shift, width, signed: false } => {
-                each(values, |v| v.wrapping_shr(shift) & !u32::MAX.wrapping_shl(width))
+                self.signed(values, |v| v.wrapping_shr(shift) & !u32::MAX.wrapping_shl(width))
             }
             Pick::Field { shift, width, signed: true } => {
                 let (above, below) = (32 - shift - width, 32 - width);
-                each(values, |v| (v as i32).wrapping_shl(above).wrapping_shr(below) as u32);
+                self.signed(values, |v| (v as i32).wrapping_shl(above).wrapping_shr(below) as u32)
             }
             Pick::Halves { low, high } => {
-                each(values, |v| v.wrapping_shr(low) & 0xffff | v.wrapping_shr(high) << 16)
+                self.signed(values, |v| v.wrapping_shr(low) & 0xffff | v.wrapping_shr(high) << 16)
             }
-            Pick::Widened { shift } => each(values, |v| from_half(v.wrapping_shr(shift)).to_bits()),
+            Pick::Widened { shift } => {
+                self.signed(values, |v| from_half(v.wrapping_shr(shift)).to_bits())
+            }
         }
-        each(values, |v| v & !clear ^ flip);
+    }
+
+    #[inline(always)]
+    fn signed<const N: usize>(&self, mut values: [u32; N], pick: impl Fn(u32) -> u32) -> [u32; N] {
+        for value in &mut values {
+            *value = pick(*value) & !self.signs.clear ^ self.signs.flip;
+        }
+        values
     }
 }
 
@@ -271,7 +257,7 @@ impl Destination {
         if lanes == u32::MAX { *row = *result } else { merge(row, result, lanes) }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn place(&self, result: &mut Row, old: &Row) {
         let (unused, field) = (32 - self.width, u32::MAX >> (32 - self.width) << self.shift);
         let (taken, kept) = match self.rest {

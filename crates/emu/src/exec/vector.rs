@@ -6,34 +6,36 @@
 use wavesmith_isa::{Class, Form, Inst, Op, Reg, Target, Type};
 
 use super::cross_lane::DataParallel;
-use super::operands::{Destination, Permuted, Source};
-use crate::alu::rows::{Inputs, LANES, Output, Row, RowFn};
+use super::operands::{Destination, Source};
+use crate::alu::rows::{Inputs, LANES, Output, RowFn};
 use crate::alu::{Lane, Name, Operation};
 use crate::fault::{Outcome, implemented};
-use crate::wave::{Uniform, Wave, lanes, scalar_destination, slot, vector_slot};
+use crate::host::widest;
+use crate::wave::{
+    STAGING_SLOTS, Uniform, Wave, ZERO_SLOT, lanes, scalar_destination, slot, vector_slot,
+};
 
-static ZEROS: Row = [0; LANES];
+/// The results of an instruction's two parts.
+pub type Workspace = [Output; 2];
 
-#[derive(Default)]
-#[repr(align(64))]
-pub struct Workspace {
-    spares: [Row; 6],
-    permuted: Permuted,
-    outputs: [Output; 2],
-}
+/// The low dwords of three sources, then their high dwords.
+type Sources = [Option<Source>; 6];
 
 struct Part {
-    operation: Operation,
     whole_rows: Option<RowFn>,
-    /// The low dwords of the three sources, then their high dwords.
-    sources: [Option<Source>; 6],
-    is_wide: bool,
-    mask: Uniform,
+    /// Where the six source dwords are read from.
+    slots: [u16; 6],
+    table: u8,
+    mask: Option<Uniform>,
     destinations: [Option<Destination>; 2],
+    operation: Box<Operation>,
 }
 
 pub struct Vector {
-    parts: Vec<Part>,
+    run: fn(&Vector, &mut Wave, &mut Workspace),
+    parts: Box<[Part]>,
+    /// The sources that need work, and the slot that each goes to.
+    staged: Box<[(Source, usize)]>,
     dpp: Option<Box<DataParallel>>,
     /// Where the lanes' flags go, if anywhere: the named register, and EXEC for `v_cmpx`.
     masks: Option<[Reg; 2]>,
@@ -57,18 +59,35 @@ impl Vector {
             (0..2).find(|&index| inst.op.info().dst[index] == Type::Mask && !inst.form.is_vopd());
         let named = named.map_or(Ok(Reg::NULL), |index| scalar_destination(inst.dst[index]))?;
         let masks = [named, if inst.is(Class::CMPX) { target.exec() } else { Reg::NULL }];
-        let dpp = if inst.form.is_dpp() {
-            Some(Box::new(DataParallel::prepare(inst, target)?))
-        } else {
-            None
-        };
-        Ok(Vector { parts, dpp, masks: (masks != [Reg::NULL; 2]).then_some(masks) })
+        let dpp =
+            if inst.form.is_dpp() { Some(Box::new(DataParallel::prepare(inst)?)) } else { None };
+        let mut staged = Vec::new();
+        let parts =
+            parts.into_iter().map(|(part, sources)| part.reading(sources, &mut staged)).collect();
+        let run = widest!(() -> fn(&Vector, &mut Wave, &mut Workspace), |vector, wave, outputs| vector.execute(wave, outputs), Vector::execute);
+        Ok(Vector {
+            run,
+            parts,
+            staged: staged.into(),
+            dpp,
+            masks: (masks != [Reg::NULL; 2]).then_some(masks),
+        })
     }
 
     #[inline]
-    pub fn run(&self, wave: &mut Wave, workspace: &mut Workspace) {
-        let Workspace { spares, permuted, outputs } = workspace;
-        let active = self.dpp.as_ref().map_or(wave.exec(), |dpp| dpp.permute(wave, permuted));
+    pub fn run(&self, wave: &mut Wave, outputs: &mut Workspace) {
+        (self.run)(self, wave, outputs);
+    }
+
+    #[inline(always)]
+    fn execute(&self, wave: &mut Wave, outputs: &mut Workspace) {
+        let active = match &self.dpp {
+            Some(dpp) => dpp.permute(wave),
+            None => wave.exec(),
+        };
+        for (source, slot) in &self.staged {
+            source.stage(wave, *slot);
+        }
         let mut flags = 0;
         for half in 0..wave.halves {
             let lanes = (active >> (LANES * half)) as u32;
@@ -76,7 +95,7 @@ impl Vector {
                 continue;
             }
             for (part, output) in self.parts.iter().zip(outputs.iter_mut()) {
-                part.compute(wave, half, lanes, permuted, spares, output);
+                part.compute(wave, half, lanes, output);
             }
             for (part, output) in self.parts.iter().zip(outputs.iter_mut()) {
                 if let Some(low) = &part.destinations[0] {
@@ -88,8 +107,9 @@ impl Vector {
             }
             flags |= u64::from(outputs[0].mask & lanes) << (LANES * half);
         }
-        for reg in self.masks.into_iter().flatten() {
-            wave.set(reg, flags);
+        if let Some([named, exec]) = self.masks {
+            wave.set(named, flags);
+            wave.set(exec, flags);
         }
     }
 }
@@ -99,17 +119,30 @@ impl Part {
         let operation = implemented(Operation::vector(name, inst, target))?;
         let is_plain = !inst.clamp && inst.omod == wavesmith_isa::Omod::None;
         let whole_rows = RowFn::lookup(name, Name::parse(name, target)).filter(|_| is_plain);
+        let (table, operation) = (operation.env.table, Box::new(operation));
         Ok(Part {
-            operation,
             whole_rows,
-            sources: [None; 6],
-            is_wide: false,
-            mask: Uniform::ZERO,
+            slots: [0; 6],
+            table,
+            mask: None,
             destinations: [None; 2],
+            operation,
         })
     }
 
-    fn ordinary(inst: &Inst, target: Target) -> Outcome<Part> {
+    fn reading(self, sources: Sources, staged: &mut Vec<(Source, usize)>) -> Part {
+        let mut stage = |source: Source| {
+            let slot = STAGING_SLOTS + staged.len();
+            staged.push((source, slot));
+            slot
+        };
+        let slots = sources.map(|source| {
+            source.map_or(ZERO_SLOT, |source| source.unchanged().unwrap_or_else(|| stage(source)))
+        });
+        Part { slots: slots.map(|slot| slot as u16), ..self }
+    }
+
+    fn ordinary(inst: &Inst, target: Target) -> Outcome<(Part, Sources)> {
         let name = match inst.op {
             Op::V_FMA_MIX_F32 => "fma_f32",
             Op::V_MAD_MIX_F32 => "mad_f32",
@@ -117,30 +150,29 @@ impl Part {
             Op::V_MAD_MIXLO_F16 | Op::V_MAD_MIXHI_F16 => "mad_mix_f16_f32",
             op => &op.name()[2..],
         };
-        let mut part = Part::new(name, inst, target)?;
+        let (mut part, mut sources) = (Part::new(name, inst, target)?, [None; 6]);
         let env = part.operation.env;
         // Conversions of small floats read `op_sel` themselves.
         let picks_element = name.starts_with("cvt") && env.src.is_float() && env.src.bits() <= 8;
         for index in (0..3).filter(|&index| inst.src[index].is_some()) {
             let plain = |dword| Source::plain(inst, index, dword, env.src, target);
             match inst.src_type(index) {
-                Type::Mask => part.mask = Uniform::source(inst, index, target)?,
+                Type::Mask => part.mask = Some(Uniform::source(inst, index, target)?),
                 Type::I64 | Type::F64 => {
-                    (part.sources[index], part.sources[index + 3]) =
+                    (sources[index], sources[index + 3]) =
                         (Some(plain(0)?), Some(plain(1)?.modified(inst, index)));
-                    part.is_wide = true;
                 }
                 _ if picks_element && index == 0 => {
-                    part.sources[index] = Some(plain(0)?.selected(inst, index))
+                    sources[index] = Some(plain(0)?.selected(inst, index))
                 }
-                _ => part.sources[index] = Some(plain(0)?.modified(inst, index)),
+                _ => sources[index] = Some(plain(0)?.modified(inst, index)),
             }
         }
         match inst.op {
-            Op::V_DIV_FMAS_F32 | Op::V_DIV_FMAS_F64 => part.mask = Uniform::of(target.vcc()),
+            Op::V_DIV_FMAS_F32 | Op::V_DIV_FMAS_F64 => part.mask = Some(Uniform::of(target.vcc())),
             Op::V_CVT_PKACCUM_U8_F32 => {
                 let accumulating = Inst::new(Op::V_MOV_B32, &[], &[inst.dst[0]]);
-                part.sources[2] = Some(Source::plain(&accumulating, 0, 0, env.src, target)?);
+                sources[2] = Some(Source::plain(&accumulating, 0, 0, env.src, target)?);
             }
             _ => {}
         }
@@ -157,11 +189,11 @@ impl Part {
             }
             Some(_) => [Some(Destination::of(inst, target)?), None],
         };
-        Ok(part)
+        Ok((part, sources))
     }
 
-    fn packed(inst: &Inst, name: &str, is_high: bool, target: Target) -> Outcome<Part> {
-        let mut part = Part::new(name, inst, target)?;
+    fn packed(inst: &Inst, name: &str, is_high: bool, target: Target) -> Outcome<(Part, Sources)> {
+        let (mut part, mut sources) = (Part::new(name, inst, target)?, [None; 6]);
         let ty = part.operation.env.src;
         // The forms without these bits treat the halves in the plain way.
         let has_selects =
@@ -172,10 +204,10 @@ impl Part {
             Inst { op_sel: 0, op_sel_hi: 7, neg_hi: inst.neg, ..*inst }
         };
         if inst.op == Op::V_PK_MOV_B32 {
-            part.sources[0] = Some(Source::packed(inst, is_high.into(), false, ty, target)?);
+            sources[0] = Some(Source::packed(inst, is_high.into(), false, ty, target)?);
         } else {
             for index in (0..3).filter(|&index| inst.src[index].is_some()) {
-                part.sources[index] = Some(Source::packed(inst, index, is_high, ty, target)?);
+                sources[index] = Some(Source::packed(inst, index, is_high, ty, target)?);
             }
         }
         let slot = vector_slot(inst.dst[0])?;
@@ -183,28 +215,18 @@ impl Part {
             32 => Destination::whole(slot + usize::from(is_high)),
             _ => Destination::field(slot, is_high.into(), 16),
         });
-        Ok(part)
+        Ok((part, sources))
     }
 
     #[inline(always)]
-    fn compute(
-        &self,
-        wave: &Wave,
-        half: usize,
-        active: u32,
-        permuted: &Permuted,
-        spares: &mut [Row; 6],
-        output: &mut Output,
-    ) {
-        let mut rows = [&ZEROS; 6];
-        let count = if self.is_wide { 6 } else { 3 };
-        for ((source, spare), row) in self.sources[..count].iter().zip(spares).zip(&mut rows) {
-            if let Some(source) = source {
-                *row = source.fetch(wave, half, permuted, spare);
-            }
-        }
-        let mask = (self.mask.read(wave) >> (LANES * half)) as u32;
-        let inputs = Inputs { rows, mask, table: self.operation.env.table };
+    fn compute(&self, wave: &Wave, half: usize, active: u32, output: &mut Output) {
+        let row = |source: usize| &wave.rows[usize::from(self.slots[source]) * wave.halves + half];
+        let mask = self.mask.map_or(0, |mask| (mask.read(wave) >> (LANES * half)) as u32);
+        let inputs = Inputs {
+            rows: [row(0), row(1), row(2), row(3), row(4), row(5)],
+            mask,
+            table: self.table,
+        };
         match self.whole_rows {
             Some(rows) if rows.suits(wave.mode()) => (rows.function)(&inputs, output),
             _ => self.lane_by_lane(&inputs, wave, half, active, output),

@@ -149,7 +149,7 @@ impl Reader {
             serde_json::from_value(data).map_err(|error| error.to_string())?;
         let bytes = match (count, values, digits) {
             (Some(count), None, None) => {
-                vec![0; self.claim(count.saturating_mul(dtype.size() as u64))?]
+                zeros(self.claim(count.saturating_mul(dtype.size() as u64))?)?
             }
             (None, Some(values), None) => {
                 values.iter().map(|n| dtype.encode(n)).collect::<Result<Vec<_>>>()?.concat()
@@ -184,6 +184,13 @@ fn three<T: Copy>(key: &str, given: &[T], default: T) -> Result<[T; 3]> {
         return Err(format!("\"{key}\" must have one to three numbers"));
     }
     Ok(std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(default)))
+}
+
+fn zeros(size: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size).map_err(|error| error.to_string())?;
+    bytes.resize(size, 0);
+    Ok(bytes)
 }
 
 fn hex(text: &str) -> Result<Vec<u8>> {

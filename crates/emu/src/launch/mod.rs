@@ -11,7 +11,7 @@ pub use array::{Array, Dtype};
 pub use compare::{Difference, Expectation, NarrowFloat, Tolerance};
 
 /// The most bytes of buffers, expected ones included, that one launch file may describe.
-pub const MAX_DATA: u64 = 2 << 30;
+pub const MAX_DATA: u64 = 1 << 30;
 
 /// A launch file that cannot be read, or does not suit its kernel.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -4,16 +4,20 @@
 use wavesmith_isa::Family::{Gfx9, Gfx90a, Gfx908, Gfx942, Gfx950};
 use wavesmith_isa::imm::HwReg;
 use wavesmith_isa::{
-    Class, Element, Family, Form, Inst, Op, Operand, Reg, Select, Target, Type, slot,
+    Class, Element, Family, Form, Inst, Op, Operand, Reg, Regs, Select, Target, Type, slot,
 };
 
-/// What no rule needs more of.
+/// The most that any rule needs after an MFMA, and after anything else.
 const LONGEST: u32 = 20;
+const LONGEST_WITHOUT_MFMA: u32 = 5;
 
 struct Pair<'a> {
     first: &'a Inst,
     second: &'a Inst,
     target: Target,
+    first_writes: Regs,
+    second_reads: Regs,
+    second_writes: Regs,
 }
 
 /// The processors from the first to the second, a description, and the wait states that a pair needs.
@@ -67,10 +71,11 @@ const RULES: &[Rule] = &[
         )
     }),
     (Gfx9, Gfx950, "a use of M0 after the SALU has written it", |p| {
-        let name = p.second.op.name();
-        let uses = p.second.is(Class::LDS_DMA)
-            || ["s_sendmsg", "s_movrel", "addtid"].iter().any(|part| name.contains(part));
-        when(uses && p.first.is(Class::SALU) && p.first_writes(Reg::M0), 1)
+        let is_named = |part: &&str| p.second.op.name().contains(part);
+        let uses = || {
+            p.second.is(Class::LDS_DMA) || ["s_sendmsg", "s_movrel", "addtid"].iter().any(is_named)
+        };
+        when(p.first.is(Class::SALU) && p.first_writes(Reg::M0) && uses(), 1)
     }),
     (Gfx9, Gfx950, "DPP of a VGPR that the VALU has written", |p| {
         when(p.second.form.is_dpp() && p.first.is(Class::VALU) && p.feeds(0), 2)
@@ -85,7 +90,7 @@ const RULES: &[Rule] = &[
         when(
             p.second.is(Class::VALU)
                 && p.sources()
-                    .any(|(index, reg)| reg.is_scalar() && !is_carry(index) && p.valu_writes(reg)),
+                    .any(|(index, reg)| reg.is_scalar() && p.valu_writes(reg) && !is_carry(index)),
             2,
         )
     }),
@@ -171,9 +176,19 @@ pub fn unmet(
     found: u32,
     target: Target,
 ) -> Option<(&'static str, u32)> {
-    let (pair, family) = (Pair { first, second, target }, target.family());
-    let applicable =
-        RULES.iter().filter(|(from, to, ..)| found < LONGEST && (*from..=*to).contains(&family));
+    if found >= if first.is(Class::MFMA) { LONGEST } else { LONGEST_WITHOUT_MFMA } {
+        return None;
+    }
+    let (second_reads, second_writes) = (second.reads(target), second.writes(target));
+    let pair = Pair {
+        first,
+        second,
+        target,
+        first_writes: first.writes(target),
+        second_reads,
+        second_writes,
+    };
+    let applicable = RULES.iter().filter(|(from, to, ..)| (*from..=*to).contains(&target.family()));
     applicable
         .map(|&(_, _, name, needs)| (name, needs(&pair)))
         .filter(|&(_, needed)| needed > found)
@@ -222,7 +237,7 @@ impl Pair<'_> {
     }
 
     fn first_writes(&self, reg: Reg) -> bool {
-        self.first.writes(self.target).overlaps(reg)
+        self.first_writes.overlaps(reg)
     }
 
     fn valu_writes(&self, reg: Reg) -> bool {
@@ -230,7 +245,7 @@ impl Pair<'_> {
     }
 
     fn second_writes(&self, reg: Reg) -> bool {
-        self.second.writes(self.target).overlaps(reg)
+        self.second_writes.overlaps(reg)
     }
 
     /// The registers that the second instruction names as sources.
@@ -249,11 +264,11 @@ impl Pair<'_> {
 
     /// Of a vector result.
     fn result_is_read(&self) -> bool {
-        self.second.reads(self.target).iter().any(|&reg| reg.is_vector() && self.first_writes(reg))
+        self.second_reads.iter().any(|&reg| reg.is_vector() && self.first_writes(reg))
     }
 
     fn result_is_overwritten(&self) -> bool {
-        self.second.writes(self.target).iter().any(|&reg| reg.is_vector() && self.first_writes(reg))
+        self.second_writes.iter().any(|&reg| reg.is_vector() && self.first_writes(reg))
     }
 
     /// Whether the first's result is all of the second's accumulator, or only overlaps it.

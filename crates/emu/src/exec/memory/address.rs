@@ -179,7 +179,7 @@ impl Addressing {
     }
 
     /// The address of every lane; for a buffer or scratch, the offset.
-    #[inline]
+    #[inline(always)]
     pub fn addresses(&self, wave: &Wave, offset: i64) -> PerLane<u64> {
         let base = (self.scalar.read(wave) & self.scalar_mask).wrapping_add_signed(offset);
         let mut all = [base; MAX_LANES];

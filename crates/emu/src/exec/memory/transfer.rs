@@ -7,6 +7,7 @@ use super::{Kind, Shape, loaded_half};
 use crate::counters::{Event, Queue, Use};
 use crate::device::Device;
 use crate::fault::{Cause, Outcome, forbidden, implemented};
+use crate::host::widest;
 use crate::wave::{MAX_LANES, PerLane, Wave, lanes, slot, vector_slot};
 
 /// The dwords that each lane has loaded: up to four from one address, or two from each of two.
@@ -66,6 +67,12 @@ impl VectorAccess {
     }
 
     pub fn run(&self, wave: &mut Wave, device: &mut Device) -> Outcome {
+        let access = self;
+        widest!((access: &VectorAccess, wave: &mut Wave, device: &mut Device) -> Outcome, access.execute(wave, device), access.execute(wave, device))
+    }
+
+    #[inline(always)]
+    fn execute(&self, wave: &mut Wave, device: &mut Device) -> Outcome {
         let (exec, mapping) = (wave.exec(), self.addressing.mapping(wave, device.target));
         let mut loaded: Loaded = [[0; MAX_LANES]; 4];
         let mut reached_lds = false;
@@ -111,7 +118,7 @@ impl VectorAccess {
     }
 
     /// The common case: every lane is in range, in one buffer or in LDS. Does nothing otherwise.
-    #[inline]
+    #[inline(always)]
     fn all_at_once(
         &self,
         site: &Site,
@@ -123,18 +130,18 @@ impl VectorAccess {
     ) -> Option<()> {
         let (size, exec) = (self.shape.size, wave.exec());
         let addresses = &addresses[..wave.size()];
-        let span = |(lowest, highest): (u64, u64), address: u64| {
-            (lowest.min(address), highest.max(address))
-        };
-        let (lowest, highest) = match exec == wave.all_lanes() {
-            true => addresses.iter().copied().fold((u64::MAX, 0), span),
-            false => lanes(exec).map(|lane| addresses[lane]).fold((u64::MAX, 0), span),
-        };
+        let (mut lowest, mut highest) = (i64::MAX, 0);
+        for (lane, &address) in addresses.iter().enumerate() {
+            let is_active = exec >> lane & 1 != 0;
+            lowest = lowest.min(if is_active { address as i64 } else { i64::MAX });
+            highest = highest.max(if is_active { address as i64 } else { 0 });
+        }
+        let (lowest, highest) = (u64::try_from(lowest).ok()?, highest as u64);
         let length = usize::try_from(highest - lowest).ok()?.checked_add(size)?;
         let is_plain_lds = matches!(mapping, Mapping::Lds)
             && !wave.counters.fills_lds()
             && !device.target.has(Feature::LdsLimitInM0);
-        let offsets = lanes(exec).map(|lane| (lane, (addresses[lane] - lowest) as usize));
+        let offsets = lanes(exec).map(|lane| (lane, addresses[lane].wrapping_sub(lowest) as usize));
         match self.shape.kind {
             Kind::Load | Kind::Transpose(_) => {
                 let window = match is_plain_lds {
@@ -152,6 +159,17 @@ impl VectorAccess {
                         &mut window[offset..offset + size],
                         self.data(site.data[0], lane, wave).as_flattened(),
                     );
+                }
+            }
+            Kind::Store if matches!(mapping, Mapping::Global | Mapping::Buffer { .. }) => {
+                let start = mapping.linear_base(highest, size)?.wrapping_add(lowest);
+                let (window, mut log) = device.vector_window(start, length, wave.stamp).ok()?;
+                for (lane, offset) in offsets {
+                    put(
+                        &mut window[offset..offset + size],
+                        self.data(site.data[0], lane, wave).as_flattened(),
+                    );
+                    log.record(offset, size);
                 }
             }
             _ => return None,
