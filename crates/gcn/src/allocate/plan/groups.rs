@@ -10,7 +10,7 @@ use crate::ssa::{Span, Temp};
 struct Web {
     parent: u32,
     head: u32,
-    /// The segment that was added last. Webs mostly grow in program order, so searches start here.
+    /// Where segments were last added. Webs mostly grow in program order, so searches start here.
     finger: u32,
     /// 0 for a web on its own.
     group: u32,
@@ -220,11 +220,14 @@ impl Groups {
         let (head_a, head_b) = (self.webs[a as usize].head, self.webs[b as usize].head);
         let head = if other == head_a { head_b } else { head_a };
         let segments = &mut self.segments[..];
+        let mut finger = None;
         while other != 0 {
             let next = segments[last as usize].next;
             if segments[next as usize].start < segments[other as usize].start {
                 last = next;
-            } else if segments[last as usize].end == segments[other as usize].start {
+                continue;
+            }
+            if segments[last as usize].end == segments[other as usize].start {
                 let Segment { end, next: rest, .. } = segments[other as usize];
                 (segments[last as usize].end, segments[last as usize].next) = (end, rest);
                 other = next;
@@ -232,8 +235,9 @@ impl Groups {
                 segments[last as usize].next = other;
                 (last, other) = (other, next);
             }
+            finger.get_or_insert(last);
         }
-        (self.webs[a as usize].head, self.webs[a as usize].finger) = (head, last);
+        (self.webs[a as usize].head, self.webs[a as usize].finger) = (head, finger.unwrap_or(last));
         self.webs[b as usize].parent = a;
     }
 }
