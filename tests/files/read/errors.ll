@@ -208,3 +208,20 @@ define amdgpu_kernel void @k() {
 }
 ; expect:
 ; case: error: the module is for R600, and gfx1100 is not of that family
+; ---
+; test: error --mcpu=gfx1100
+@lds = addrspace(3) global i32 poison
+define amdgpu_kernel void @k() {
+  store i32 1, ptr @lds
+  ret void
+}
+; expect:
+; case:4: error: @lds is in address space 3, so is no ptr
+; ---
+; test: error --mcpu=gfx1100
+define amdgpu_kernel void @k(ptr addrspace(3) %p) {
+  call addrspace(3) void %p()
+  ret void
+}
+; expect:
+; case:3: error: a ptr addrspace(3) cannot be called

@@ -126,6 +126,10 @@ impl Body<'_, '_> {
     fn call_pointer(&mut self, callee: Item, call: Call<'_>) -> Result<Item> {
         let mut args = Values::new();
         args.push(self.pointer(callee)?);
+        let ty = self.function.ty(args[0]);
+        // HIP calls virtual functions through global pointers.
+        let can_hold_code = ty.bits() == self.unit.types.pointer_to(AddressSpace::FLAT).bits();
+        ensure!(can_hold_code, "a {ty} cannot be called");
         self.flatten_arguments(call, &mut args)?;
         let mut imm = 0;
         if call.arguments.iter().any(|argument| argument.attributes.affect_passing()) {

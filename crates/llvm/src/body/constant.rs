@@ -5,7 +5,7 @@ use wavesmith_ir::{Flags, Type, Value};
 use super::{Body, Item, Values};
 use crate::constant::{Constant, ConstantId, Form, Operation, from_bytes};
 use crate::types::{Shape, Ty};
-use crate::unit::SymbolIndex;
+use crate::unit::{Kind, SymbolIndex, Variable};
 use crate::{MAX_NESTING, Result};
 
 impl Body<'_, '_> {
@@ -20,6 +20,14 @@ impl Body<'_, '_> {
 
     pub fn address(&mut self, ty: Type, index: SymbolIndex) -> Result<Item> {
         ensure!(ty.is_ptr() && !ty.is_vector(), "a symbol is a pointer, not {ty}");
+        let declaration = &self.unit.symbols[index as usize];
+        if let Kind::Variable(Variable { space, .. }) = declaration.kind {
+            let (name, number) = (&declaration.name, space.0);
+            ensure!(
+                ty.address_space() == Some(space),
+                "@{name} is in address space {number}, so is no {ty}"
+            );
+        }
         self.linker.line = self.line;
         let symbol = self.linker.symbol(&self.unit.symbols, index)?;
         Ok(Item::Value(self.function.address(ty, symbol)))
