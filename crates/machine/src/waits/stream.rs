@@ -12,7 +12,8 @@ pub(crate) enum Stream {
     Stores,
     Samples,
     Bvh,
-    /// The two sides of a generic flat access up to gfx9, either of which may end early.
+    /// The two sides of a generic flat access up to gfx9, either of which may end early. The
+    /// first also holds `buffer_wbl2`.
     FlatMemory,
     FlatLds,
     Lds,
@@ -146,6 +147,10 @@ fn vector_memory_streams(inst: &Inst, class: Class, target: Target) -> Streams {
         matches!(inst.op, Op::GLOBAL_INV | Op::GLOBAL_WB | Op::GLOBAL_WBINV | Op::BUFFER_WBL2);
     if class.contains(Class::ASYNC) || class.contains(Class::CACHE_CONTROL) && !is_counted {
         return 0;
+    }
+    if inst.op == Op::BUFFER_WBL2 {
+        // A wait for zero covers it, but nothing says that it keeps its place among the others.
+        return Stream::FlatMemory.bit();
     }
     let is_flat = class.contains(Class::FLAT);
     if !target.has(Feature::StoreCounter) {

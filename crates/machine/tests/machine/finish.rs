@@ -116,6 +116,21 @@ fn a_soft_wait_is_loosened_merged_or_dropped() {
 }
 
 #[test]
+fn a_write_back_is_waited_for_but_makes_no_room() {
+    expect(
+        "gfx942 -xnack",
+        "global_load_dword v0, v[8:9], off
+        buffer_wbl2 sc1
+        > s_waitcnt vmcnt(0)
+        v_mov_b32 v1, v0
+        buffer_wbl2 sc1
+        fence STORES
+        > s_waitcnt vmcnt(0)
+        s_barrier",
+    );
+}
+
+#[test]
 fn lds_is_not_touched_while_a_load_fills_it() {
     expect(
         "gfx950 -xnack",
