@@ -151,7 +151,10 @@ impl Inst {
             Some(_) => 4,
             None => 0,
         };
-        let Ok(row) = target.row(self.op) else { return 8 + literal };
+        // Some operations exist only as half of a VOPD.
+        let Ok(row) = target.row(self.op) else {
+            return if self.form == Form::Vopd3 { 12 } else { 8 + literal };
+        };
         match (row.form(self.form), row.encoding) {
             (Form::E32, _) | (_, Sop1 | Sop2 | Sopc) => 4 + literal,
             (Form::E64, Vop3p) if row.second_opcode.is_some() => 16,

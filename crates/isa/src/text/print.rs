@@ -149,6 +149,9 @@ impl Printer<'_> {
             Item::Src(slot::SOFFSET) if inst.op.is(Class::BUFFER | Class::SMEM) => {
                 self.scalar_offset()
             }
+            Item::Src(index) if inst.op == Op::TENSOR_SAVE && inst.src[index].is_none() => {
+                self.out.write_str("null")
+            }
             Item::Src(index) => self.source(index, row),
             Item::Imm => self.immediate(row),
             Item::Attribute => write!(
