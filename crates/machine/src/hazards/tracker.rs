@@ -68,6 +68,24 @@ pub(crate) struct Snapshot {
     marked: u128,
 }
 
+impl Snapshot {
+    /// So many entries keep the order in which they came. The rest are sorted by instruction, so
+    /// that a label with thousands of branches to it is not searched whole for each.
+    const UNSORTED: usize = 48;
+
+    /// Returns whether `open` is news.
+    fn add(&mut self, open: &Open) -> bool {
+        let (head, tail) = self.open.split_at(self.open.len().min(Self::UNSORTED));
+        let start = tail.partition_point(|known| known.first < open.first);
+        let same = tail[start..].iter().take_while(|known| known.first == open.first);
+        let is_news = !head.iter().chain(same).any(|known| known.covers(open));
+        if is_news {
+            self.open.insert(head.len() + start, *open);
+        }
+        is_news
+    }
+}
+
 /// A row that an instruction would break.
 #[derive(Clone, Copy)]
 pub(crate) struct Violation {
@@ -183,16 +201,8 @@ impl Tracker {
     pub(crate) fn merge_into(&self, snapshot: &mut Snapshot) -> bool {
         let mut changed = self.state.marked & !snapshot.marked != 0;
         snapshot.marked |= self.state.marked;
-        if snapshot.open.is_empty() {
-            snapshot.open.clone_from(&self.state.open);
-            return changed || !snapshot.open.is_empty();
-        }
         for open in &self.state.open {
-            if !snapshot.open.iter().any(|known| known.covers(open)) {
-                snapshot.open.retain(|known| !open.covers(known));
-                snapshot.open.push(*open);
-                changed = true;
-            }
+            changed |= snapshot.add(open);
         }
         changed
     }
