@@ -202,7 +202,7 @@ impl Selector<'_> {
             Route::Lds => align,
             // gfx8 cannot reach unaligned LDS by a flat address either.
             Route::Flat
-                if align < 4
+                if align < 16
                     && self.target.generation() < Generation::Gfx9
                     && transfer.memory.spaces & Memory::LOCAL != 0 =>
             {
