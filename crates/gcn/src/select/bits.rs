@@ -93,7 +93,7 @@ impl Selector<'_> {
             let Field { word, byte, .. } = self.field(source);
             let word =
                 self.bit_field(word, 8 * u32::from(byte) + amount - up, bits - amount, signed);
-            self.to_scalar_if_uniform(inst, word)
+            self.scalar_if_uniform(inst, word)
         } else {
             let (word, amount) = (self.extended(value, signed), self.word(amount));
             self.shift(node.op, word, amount)
@@ -102,7 +102,7 @@ impl Selector<'_> {
     }
 
     /// Moves a uniform result of a divergent argument, such as a wave's number, to the scalar unit.
-    pub(super) fn to_scalar_if_uniform(&mut self, inst: Value, word: Word) -> Word {
+    pub(super) fn scalar_if_uniform(&mut self, inst: Value, word: Word) -> Word {
         let becomes_uniform =
             self.uniformity.is_uniform(inst) && !self.is_uniform(self.function.arg(inst, 0));
         if becomes_uniform { self.on_scalar_unit(word) } else { word }
@@ -131,7 +131,7 @@ impl Selector<'_> {
             let (left, right) = (self.word(left), self.word(right));
             self.bitwise(node.op, left, right)
         });
-        let word = self.to_scalar_if_uniform(inst, word);
+        let word = self.scalar_if_uniform(inst, word);
         // Constants are zero-extended, so masking with one clears the upper bits too.
         let is_masked =
             node.op == ir::Op::And && fused.is_none() && self.function.as_constant(right).is_some();

@@ -21,7 +21,7 @@ fn register_count(ty: Type) -> usize {
 }
 
 impl Selector<'_> {
-    fn to_registers(&mut self, value: Value, extension: Extension) -> Words {
+    fn registers_of(&mut self, value: Value, extension: Extension) -> Words {
         let (ty, signed) = (self.function.ty(value), extension == Extension::Sign);
         let word = match ty {
             Type::I1 => self.choose(
@@ -133,7 +133,7 @@ impl Selector<'_> {
             .function
             .args(terminator)
             .iter()
-            .flat_map(|&value| self.to_registers(value, extension))
+            .flat_map(|&value| self.registers_of(value, extension))
             .collect();
         self.check_result_count(words.len());
         let mut fixed: Vec<Fixed> =
@@ -245,7 +245,7 @@ impl Selector<'_> {
         let mut stack_top = None;
         for (&arg, param) in args.iter().zip(params) {
             let places = assigner.assign(param, register_count(param.ty));
-            for (word, place) in self.to_registers(arg, param.extension).into_iter().zip(places) {
+            for (word, place) in self.registers_of(arg, param.extension).into_iter().zip(places) {
                 let offset = match place {
                     Place::Register(file, number) => {
                         self.pass(fixed, &[word], file, number);

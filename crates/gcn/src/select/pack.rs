@@ -158,8 +158,9 @@ impl Selector<'_> {
     }
 
     fn gather_scalar(&mut self, bytes: [Byte; 4]) -> Word {
-        let is_half =
-            |at: usize| bytes[at].1 % 2 == 0 && bytes[at + 1] == (bytes[at].0, bytes[at].1 + 1);
+        let is_half = |at: usize| {
+            bytes[at].1.is_multiple_of(2) && bytes[at + 1] == (bytes[at].0, bytes[at].1 + 1)
+        };
         let op = match (bytes[0].1, bytes[2].1) {
             (0, 0) => Op::S_PACK_LL_B32_B16,
             (0, _) => Op::S_PACK_LH_B32_B16,

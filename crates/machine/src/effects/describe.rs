@@ -34,7 +34,7 @@ pub(crate) fn describe(
     } else {
         let is_global = instruction.marks.contains(Marks::NOT_LDS);
         builder.memory(if is_global && kind.contains(Kind::FLAT) {
-            kind - Kind::FLAT | Kind::GLOBAL
+            (kind - Kind::FLAT) | Kind::GLOBAL
         } else {
             kind
         });

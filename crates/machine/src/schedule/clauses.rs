@@ -60,8 +60,8 @@ pub(super) fn tie(graph: &mut Graph, tied: &[bool]) {
             edge.to = head;
         }
     }
-    for node in 1..count {
-        let head = usize::from(heads[node]);
+    for (node, &head) in heads.iter().enumerate().take(count).skip(1) {
+        let head = usize::from(head);
         if head != node {
             let earliest = graph.nodes[node].earliest.saturating_sub((node - head) as u32);
             graph.nodes[head].earliest = graph.nodes[head].earliest.max(earliest);

@@ -299,10 +299,9 @@ impl Generator {
         let header = self.builder.start(&[before], &[before]);
         self.add_phis(&initial, &initial);
         self.region(depth);
-        for index in 0..files.len() {
+        for (index, &file) in files.iter().enumerate() {
             let sources = self.builder.function.blocks[header].phis[index].sources;
-            self.builder.function.temps[sources.start as usize + 1] =
-                self.pick_or_undefined(files[index]);
+            self.builder.function.temps[sources.start as usize + 1] = self.pick_or_undefined(file);
         }
         let last = self.branch();
         let latch = self.builder.start(&[last], &[last]);
