@@ -61,6 +61,8 @@ pub fn for_allocator(
         Deferred::InlineAsm { clobbers, .. } => *clobbers,
         _ => RegSet::default(),
     };
+    // The prologue keeps callee-saved SGPRs in a VGPR that the body does not use.
+    let leaves_room = (!is_kernel && !target.has(Feature::UnifiedAgprs)).then_some(248);
     let stated = |number: u32| (number > 0).then_some(number);
     let [least_waves, most_waves] = attributes.waves_per_eu;
     Request {
@@ -71,7 +73,7 @@ pub fn for_allocator(
         },
         lds_bytes: if is_kernel { abi.lds.dynamic_start } else { 0 },
         waves_per_eu: least_waves.max(1)..=stated(most_waves).unwrap_or(u32::MAX),
-        max_vgprs: stated(attributes.max_vgprs),
+        max_vgprs: stated(attributes.max_vgprs).into_iter().chain(leaves_room).min(),
         max_sgprs: stated(attributes.max_sgprs),
         reserved: [has_stack.then_some(STACK_POINTER), has_resource.then_some(SCRATCH_RESOURCE)]
             .into_iter()
