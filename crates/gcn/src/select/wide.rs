@@ -36,7 +36,7 @@ impl Selector<'_> {
             }
             Shl | LShr | AShr => {
                 let [low, high] = self.shift64(op, a, b[0]);
-                [self.scalar_if_uniform(inst, low), self.to_scalar_if_uniform(inst, high)]
+                [self.scalar_if_uniform(inst, low), self.scalar_if_uniform(inst, high)]
             }
             _ => return self.unsupported(inst),
         };
