@@ -22,7 +22,7 @@ impl Random {
     /// Much cheaper than a fresh number for each word, and as useless to a kernel.
     fn garbage(&mut self) -> impl Iterator<Item = u32> + use<> {
         let [start, step] = [self.bits() as u32, self.bits() as u32 | 1];
-        std::iter::successors(Some(start), move |word| Some(word.wrapping_add(step)))
+        (0..u32::MAX).map(move |index| start.wrapping_add(index.wrapping_mul(step)))
     }
 
     pub fn fill_words(&mut self, words: &mut [u32]) {

@@ -26,9 +26,18 @@ pub fn profile(target: Target, program: &Program) -> Profile {
     let ends = code.loop_ends(&code.layout).into_iter().enumerate().filter(|&(_, end)| end > 0);
     Profile {
         issued: timing::issue_cycles(&code),
-        loops: ends.map(|(header, end)| code.layout.span(header..end as usize)).collect(),
+        loops: ends.map(|(header, end)| loop_span(&code, header, end as usize)).collect(),
         live_vectors: live_vectors(&code),
     }
+}
+
+/// The last block may go on after its branch back.
+fn loop_span(code: &Code, header: usize, end: usize) -> Range<usize> {
+    let span = code.layout.span(header..end);
+    let goes_back = |&at: &usize| {
+        code.instruction(code.layout.order[at]).target().is_some_and(|to| to.index() == header)
+    };
+    span.start..span.clone().rfind(goes_back).map_or(span.end, |last| last + 1)
 }
 
 fn live_vectors(code: &Code) -> Vec<u32> {

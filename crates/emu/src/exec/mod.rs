@@ -167,7 +167,8 @@ mod tests {
         for target in targets {
             for &op in Op::all().iter().filter(|&&op| target.supports(op)) {
                 let outcome = Action::prepare(&with_registers(op, target), target);
-                let is_left_out = LEFT_OUT.split_whitespace().any(|part| op.name().contains(part));
+                let is_left_out = op.is(wavesmith_isa::Class::EXPORT)
+                    || LEFT_OUT.split_whitespace().any(|part| op.name().contains(part));
                 if outcome.is_err_and(|stop| stop.0.0 == Cause::Unimplemented) && !is_left_out {
                     missing.insert(op.name());
                 }

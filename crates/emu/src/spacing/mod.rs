@@ -7,15 +7,13 @@ mod rules;
 
 use std::collections::HashSet;
 
-use wavesmith_isa::{Class, Generation, Inst, Op, Target};
+use wavesmith_isa::{Generation, Inst, Op, Target};
 
 use crate::fault::{Cause, Outcome, Stop};
 use crate::program::{Program, Step};
 
 /// More instructions than any rule reaches over.
 const WINDOW: usize = 32;
-/// The most wait states that any rule asks for after another kind of instruction.
-const REACH_WITHOUT_MFMA: u32 = 5;
 const MAX_REMEMBERED_PATHS: usize = 1 << 20;
 
 /// The last instructions of one wave.
@@ -66,9 +64,7 @@ impl Spacing {
         let mut found = 0;
         for pc in (0..history.length).rev().take(WINDOW).map(|at| history.addresses[at % WINDOW]) {
             let first = &program.step(pc)?.inst;
-            if (found < REACH_WITHOUT_MFMA || first.op.is(Class::MFMA))
-                && let Some((rule, needed)) = rules::unmet(first, second, found, program.target)
-            {
+            if let Some((rule, needed)) = rules::unmet(first, second, found, program.target) {
                 return Err(Stop::from(Cause::TooClose { rule, needed, found }).after(pc));
             }
             found += if first.op == Op::S_NOP { u32::from(first.imm & 15) + 1 } else { 1 };
