@@ -95,6 +95,9 @@ fn middle_end(function: &mut Function, target: Target, context: &mut Context) ->
     }
     legalize::unify_returns(function);
     opt::finish(function, context);
+    if !context.tuning.scalar_loads {
+        select::forbid_scalar_loads(function);
+    }
     Ok(())
 }
 

@@ -92,3 +92,12 @@ define amdgpu_kernel void @k(ptr addrspace(1) %out, float %a) {
 }
 ; expect:
 ; case:3: error: in wave32, this 16x16x4 matrix intrinsic from f32 to f32 is not supported on gfx1100
+; ---
+; With scalar loads switched off, a uniform load of global memory is a vector load.
+; test: listing --mcpu=gfx1100 --disable=scalar-loads
+; has: global_load_b32
+define amdgpu_kernel void @k(ptr addrspace(1) noalias %out, ptr addrspace(1) noalias %in) {
+  %x = load i32, ptr addrspace(1) %in
+  store i32 %x, ptr addrspace(1) %out
+  ret void
+}

@@ -49,6 +49,7 @@ use crate::abi::{FunctionAbi, ModuleAbi};
 use crate::deferred::Deferred;
 use crate::ssa::{self, Span};
 use materialize::Shared;
+pub use scalar_load::forbid_scalar_loads;
 use value::Home;
 use word::Word;
 

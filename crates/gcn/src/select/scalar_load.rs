@@ -28,6 +28,16 @@ pub fn may_be_scalar(function: &Function, load: Value) -> bool {
         }
 }
 
+/// Forgets what would let a load of global memory go through the scalar cache.
+pub fn forbid_scalar_loads(function: &mut Function) {
+    for load in
+        function.insts().filter(|&inst| function.op(inst) == ir::Op::Load).collect::<Vec<_>>()
+    {
+        function[load].imm =
+            ir::Access { unclobbered: false, invariant: false, ..function[load].access() }.pack();
+    }
+}
+
 /// The operands of a scalar load. The base is a pointer or, with four temps, a buffer resource.
 #[derive(Clone, Copy)]
 struct ScalarAddress<'a> {
