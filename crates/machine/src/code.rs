@@ -15,6 +15,7 @@ pub(crate) type Id = u32;
 pub(crate) struct Code {
     pub target: Target,
     pub entry: Entry,
+    pub max_group_size: Option<u32>,
     instructions: Vec<Instruction>,
     effects: Vec<Effects>,
     accesses: Vec<Access>,
@@ -64,7 +65,7 @@ impl Layout {
 
 impl Code {
     pub(crate) fn new(target: Target, program: Program) -> Code {
-        let Program { entry, instructions, block_starts } = program;
+        let Program { entry, max_group_size, instructions, block_starts } = program;
         let count = instructions.len();
         let mut accesses = Vec::with_capacity(count * 4);
         let mut effects = Vec::with_capacity(count * 3 / 2);
@@ -75,7 +76,17 @@ impl Code {
         let starts = if block_starts.is_empty() { vec![0] } else { block_starts };
         let layout = Layout { order: (0..count as Id).collect(), starts };
         let originals = count as u32;
-        Code { target, entry, instructions, effects, accesses, originals, classes, layout }
+        Code {
+            target,
+            entry,
+            max_group_size,
+            instructions,
+            effects,
+            accesses,
+            originals,
+            classes,
+            layout,
+        }
     }
 
     /// Lays the instructions out, giving each inserted one the origin of the next that was not.
@@ -91,18 +102,33 @@ impl Code {
                 _ => origin = Some(instruction.origin),
             }
         }
-        Program { entry: self.entry, instructions, block_starts: self.layout.starts }
+        Program {
+            entry: self.entry,
+            max_group_size: self.max_group_size,
+            instructions,
+            block_starts: self.layout.starts,
+        }
     }
 
     /// Gives back the program that this was made from.
     pub(crate) fn into_originals(mut self, block_starts: Vec<u32>) -> Program {
         self.instructions.truncate(self.originals as usize);
-        Program { entry: self.entry, instructions: self.instructions, block_starts }
+        Program {
+            entry: self.entry,
+            max_group_size: self.max_group_size,
+            instructions: self.instructions,
+            block_starts,
+        }
     }
 
     pub(crate) fn originals(&self, block_starts: Vec<u32>) -> Program {
         let instructions = self.instructions[..self.originals as usize].to_vec();
-        Program { entry: self.entry, instructions, block_starts }
+        Program {
+            entry: self.entry,
+            max_group_size: self.max_group_size,
+            instructions,
+            block_starts,
+        }
     }
 
     #[inline]

@@ -323,7 +323,7 @@ impl Decoder<'_> {
         }
         let inferred = if jumps.returns { Entry::Function } else { Entry::Kernel };
         let entry = self.routine.entry.unwrap_or(inferred);
-        let program = Program { entry, instructions, block_starts };
+        let program = Program { entry, max_group_size: None, instructions, block_starts };
         Decoded { program, pc_relative: self.pc_relative }
     }
 }

@@ -40,6 +40,11 @@ pub(crate) trait Flow {
     /// Joins the present state into `snapshot`, and says whether that changed it.
     fn merge_into(&self, snapshot: &mut Self::Snapshot) -> bool;
 
+    /// Joins the state after `branch`, just visited, into its target's, and goes on past it.
+    fn branch(&mut self, _code: &Code, _branch: Id, at_target: &mut Self::Snapshot) -> bool {
+        self.merge_into(at_target)
+    }
+
     /// The present state, if nothing else bears on what the rest of the block will get.
     fn whole_state(&self) -> Option<&Self::Snapshot> {
         None
@@ -153,7 +158,7 @@ impl<S: Default + Clone + PartialEq> Worklist<S> {
             falls_through = !class.contains(Class::NO_FALL_THROUGH);
             if class.contains(Class::BRANCH)
                 && let Some(target) = code.instruction(id).target()
-                && flow.merge_into(&mut self.known[target.index()])
+                && flow.branch(code, id, &mut self.known[target.index()])
             {
                 self.stale[target.index()] = true;
                 next = next.min(target.index());

@@ -16,6 +16,7 @@ mod profile;
 mod program;
 mod review;
 mod rules;
+mod scalars;
 mod schedule;
 mod timing;
 mod waits;

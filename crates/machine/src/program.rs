@@ -192,6 +192,8 @@ impl Instruction {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Program {
     pub entry: Entry,
+    /// The most work-items that a workgroup can have, if that is declared.
+    pub max_group_size: Option<u32>,
     pub instructions: Vec<Instruction>,
     /// The index of each block's first instruction, ascending from 0.
     pub block_starts: Vec<u32>,

@@ -42,6 +42,43 @@ error[valu-vcc-div-fmas]: a VALU instruction writes VCC, then `v_div_fmas` reads
 }
 
 #[test]
+fn one_wait_for_each_wave_is_enough_only_if_the_workgroup_has_no_more_waves() {
+    let arm = |wave| {
+        format!(
+            "s_cmp_eq_u32 s7, {wave}\ns_cbranch_scc0 .L{wave}\ns_waitcnt lgkmcnt(0)\n.L{wave}:\n"
+        )
+    };
+    let errors = |group_size: u32| {
+        let text = format!(
+            "k:
+            v_and_b32 v0, 0x3ff, v0
+            v_lshrrev_b32 v1, 6, v0
+            s_load_dword s8, s[0:1], 0
+            v_readfirstlane_b32 s7, v1
+            {}{}
+            s_mov_b32 s9, s8
+            s_endpgm
+            .rodata
+            .amdhsa_kernel k
+            .amdhsa_next_free_vgpr 4
+            .amdhsa_next_free_sgpr 16
+            .end_amdhsa_kernel
+            .amdgpu_metadata
+amdhsa.version: [1, 2]
+amdhsa.kernels:
+- {{.name: k, .symbol: k.kd, .max_flat_workgroup_size: {group_size}, .wavefront_size: 64,
+   .kernarg_segment_size: 4, .kernarg_segment_align: 4, .group_segment_fixed_size: 0,
+   .private_segment_fixed_size: 0, .sgpr_count: 16, .vgpr_count: 4}}
+.end_amdgpu_metadata",
+            arm(0),
+            arm(1)
+        );
+        check("k.s", text.as_bytes(), &options("gfx900")).unwrap().findings.len()
+    };
+    assert_eq!([errors(128), errors(129)], [0, 1]);
+}
+
+#[test]
 fn the_path_shown_is_one_that_breaks_the_rule() {
     let cases = [
         ("gfx900", "ds_read_b32 v0, v1", "s_waitcnt lgkmcnt(0)", "v_mov_b32 v2, v0"),

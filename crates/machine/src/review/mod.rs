@@ -27,7 +27,7 @@ pub fn check(target: Target, program: &mut Program, policy: &Policy) -> Vec<Find
     let layout = code.layout.clone();
     let mut findings = unseen(&code, policy);
     if !policy.skips_waits {
-        findings.extend(waits::repair(&mut code, policy, Author::User, false));
+        findings.extend(waits::review(&mut code, policy));
         code.layout = layout.clone();
     }
     if !policy.skips_hazards {
@@ -102,7 +102,7 @@ pub fn fix(
         tighten::run(&mut code, policy, removable);
     }
     if !policy.skips_waits {
-        waits::repair(&mut code, policy, Author::User, false);
+        waits::review(&mut code, policy);
     }
     if !policy.skips_hazards {
         hazards::repair(&mut code, policy, Author::User);

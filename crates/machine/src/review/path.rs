@@ -14,7 +14,7 @@ use crate::finding::{Finding, Gap};
 use crate::processors::Processors;
 use crate::program::Program;
 use crate::rules::Clock;
-use crate::waits::{Stream, Wait, streams_of};
+use crate::waits::{Stream, streams_of};
 
 /// A search gives up after so many instructions: a longer path would tell a reader nothing.
 const SEARCH_LIMIT: usize = 20_000;
@@ -46,14 +46,7 @@ pub fn offending_path(target: Target, program: &Program, finding: &Finding) -> O
             Some(elapsed.saturating_add(ticks(gap, &effects(index)))).filter(|&it| it <= gap.found)
         }),
         (None, Some(stream)) => search(program, first, second, |index, younger| {
-            if !inst(index).op.is(Kind::WAIT | Kind::VMEM | Kind::DS) {
-                return Some(younger);
-            }
-            let counter = stream.counter(target);
-            let left = Wait::decode(inst(index), target).and_then(|wait| wait.get(counter));
-            let joins = streams_of(inst(index), effects(index).class, target) & stream.bit() != 0;
-            let younger = younger + u8::from(joins && stream.is_ordered());
-            (younger < left.unwrap_or(counter.limit(target))).then_some(younger)
+            stream.age_after(inst(index), effects(index).class, target, younger)
         }),
         (None, None) => search(program, first, second, |index, _| {
             let class = effects(index).class;

@@ -3,6 +3,7 @@
 mod counter;
 mod needs;
 mod pending;
+mod reach;
 mod stream;
 
 use wavesmith_isa::{Generation, Inst, Op, Reg};
@@ -10,6 +11,7 @@ use wavesmith_isa::{Generation, Inst, Op, Reg};
 pub(crate) use counter::{Counter, Wait};
 use needs::{Cause, LDS_CONTENTS, Need};
 use pending::{Pending, Snapshot, StaleFlag};
+use reach::Reach;
 pub(crate) use stream::{Stream, streams_of};
 
 use crate::code::{Code, Id};
@@ -27,8 +29,36 @@ pub(crate) fn repair(
     author: Author,
     release_vgprs: bool,
 ) -> Vec<Finding> {
+    run(code, policy, author, release_vgprs, None)
+}
+
+/// Repairs a user's code on the paths that can happen, and returns what was wrong.
+pub(crate) fn review(code: &mut Code, policy: &Policy) -> Vec<Finding> {
+    let layout = code.layout.clone();
+    let findings = repair(code, policy, Author::User, false);
+    let may_cross_branch = |finding: &Finding| {
+        finding.first.is_some_and(|first| {
+            first >= finding.second || (first..finding.second).any(|id| code.is(id, Class::BRANCH))
+        })
+    };
+    if !findings.iter().any(may_cross_branch) {
+        return findings;
+    }
+    code.layout = layout;
+    let reach = Reach::new(code);
+    run(code, policy, Author::User, false, reach)
+}
+
+fn run(
+    code: &mut Code,
+    policy: &Policy,
+    author: Author,
+    release_vgprs: bool,
+    reach: Option<Reach>,
+) -> Vec<Finding> {
     let mut pass = Waits {
-        pending: Pending::new(code.target),
+        pending: Pending::new(code.target, reach.is_some()),
+        reach,
         policy,
         author,
         owed: Wait::NONE,
@@ -50,6 +80,7 @@ pub(crate) fn repair(
 
 struct Waits<'a> {
     pending: Pending,
+    reach: Option<Reach>,
     policy: &'a Policy,
     author: Author,
     /// What soft waits have asked for since the last real instruction.
@@ -71,6 +102,15 @@ impl Flow for Waits<'_> {
 
     fn merge_into(&self, snapshot: &mut Snapshot) -> bool {
         self.pending.merge_into(snapshot)
+    }
+
+    fn branch(&mut self, code: &Code, branch: Id, at_target: &mut Snapshot) -> bool {
+        let Some(reach) = &mut self.reach else { return self.merge_into(at_target) };
+        let mut taken = self.pending.clone();
+        for (pending, is_taken) in [(&mut taken, true), (&mut self.pending, false)] {
+            pending.age_claims(|it| reach.least_age(code, (it.by, it.stream), (branch, is_taken)));
+        }
+        taken.merge_into(at_target)
     }
 
     #[inline]

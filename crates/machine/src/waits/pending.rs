@@ -20,8 +20,9 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
-    fn is_like(&self, other: &Claim) -> bool {
+    fn is_like(&self, other: &Claim, by_origin: bool) -> bool {
         (self.access, self.stream, self.tag) == (other.access, other.stream, other.tag)
+            && (!by_origin || self.by == other.by)
     }
 }
 
@@ -45,8 +46,11 @@ pub(crate) struct Snapshot {
     stale_vccz: Option<StaleFlag>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Pending {
     claims: Vec<Claim>,
+    /// Claims of different instructions stay apart at a join, as they may go different ways later.
+    by_origin: bool,
     /// The registers of all claims.
     claimed: RegisterSet,
     signature: u64,
@@ -67,12 +71,13 @@ pub(crate) struct Pending {
 const FIRST_STAMP: u32 = 256;
 
 impl Pending {
-    pub(crate) fn new(target: Target) -> Pending {
+    pub(crate) fn new(target: Target, by_origin: bool) -> Pending {
         let counters = Stream::ALL.map(|stream| stream.counter(target));
         let mut members = [0; COUNTERS];
         Stream::ALL.into_iter().for_each(|it| members[counters[it as usize] as usize] |= it.bit());
         Pending {
             claims: Vec::new(),
+            by_origin,
             claimed: RegisterSet::default(),
             signature: 0,
             busy: 0,
@@ -185,7 +190,7 @@ impl Pending {
     pub(crate) fn claim(&mut self, by: Id, access: Access, stream: Stream, tag: u32) {
         let claim = Claim { by, access, stream, tag, stamp: self.issued[stream as usize] };
         if self.is_claimed(access)
-            && let Some(older) = self.claims.iter_mut().find(|older| older.is_like(&claim))
+            && let Some(older) = self.claims.iter_mut().find(|older| older.is_like(&claim, false))
         {
             *older = claim;
         } else {
@@ -245,6 +250,16 @@ impl Pending {
         was_busy
     }
 
+    /// Makes each claim at least as old as `least_age` says, or finished if that gives no age.
+    pub(crate) fn age_claims(&mut self, mut least_age: impl FnMut(&Claim) -> Option<u8>) {
+        for claim in &mut self.claims {
+            let stamp =
+                least_age(claim).map(|age| self.issued[claim.stream as usize] - u32::from(age));
+            claim.stamp = claim.stamp.min(stamp.unwrap_or(0));
+        }
+        self.drop_finished();
+    }
+
     fn drop_finished(&mut self) {
         let (done, before) = (&self.done, self.claims.len());
         self.claims.retain(|claim| claim.stamp > done[claim.stream as usize]);
@@ -299,7 +314,10 @@ impl Pending {
         for claim in &self.claims {
             let aged = Claim { stamp: self.age(claim.stream, claim.stamp).into(), ..*claim };
             // The two lists are mostly in the same order, so the search resumes where it stopped.
-            match (cursor..earlier).chain(0..cursor).find(|&at| known[at].is_like(claim)) {
+            match (cursor..earlier)
+                .chain(0..cursor)
+                .find(|&at| known[at].is_like(claim, self.by_origin))
+            {
                 Some(at) => {
                     if aged.stamp < known[at].stamp {
                         (known[at], changed) = (aged, true);

@@ -1,8 +1,8 @@
 //! Streams: groups of accesses that share a counter and finish in one order, or in none.
 
-use wavesmith_isa::{Family, Feature, Generation, Inst, Op, Target};
+use wavesmith_isa::{Class as Kind, Family, Feature, Generation, Inst, Op, Target};
 
-use super::counter::Counter;
+use super::counter::{Counter, Wait};
 use crate::effects::Class;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -74,6 +74,24 @@ impl Stream {
             streams &= streams - 1;
             Some(stream)
         })
+    }
+
+    /// The age after `inst` of an access with `age` younger ones; `None` if it has finished by then.
+    pub(crate) fn age_after(
+        self,
+        inst: &Inst,
+        class: Class,
+        target: Target,
+        age: u8,
+    ) -> Option<u8> {
+        if !inst.op.is(Kind::WAIT | Kind::VMEM | Kind::DS) {
+            return Some(age);
+        }
+        let counter = self.counter(target);
+        let left = Wait::decode(inst, target).and_then(|wait| wait.get(counter));
+        let joins = streams_of(inst, class, target) & self.bit() != 0;
+        let age = age + u8::from(joins && self.is_ordered());
+        (age < left.unwrap_or(counter.limit(target))).then_some(age)
     }
 
     pub(crate) fn counter(self, target: Target) -> Counter {

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use wavesmith_isa::{Inst, Target};
 use wavesmith_machine::{self as machine, Decoded};
 use wavesmith_object::lines::LineTable;
+use wavesmith_object::metadata::Metadata;
 use wavesmith_object::{CodeObject, Place, SectionId, SectionKind, Symbol, SymbolKind};
 
 use super::source::{self, Source};
@@ -26,6 +27,8 @@ pub(super) struct Unit {
     /// For each section, the ascending offsets of its relocations and of its routines.
     relocated: Vec<Vec<u32>>,
     starts: Vec<Vec<u32>>,
+    /// The largest workgroup of each kernel, by the name of its descriptor.
+    group_sizes: BTreeMap<String, u32>,
     lines: OnceLock<LineTable>,
 }
 
@@ -70,7 +73,13 @@ impl Unit {
         };
         let relocated = object.sections.iter().map(offsets).collect();
         let mut starts = vec![Vec::new(); object.sections.len()];
+        // Code can be checked without its metadata.
+        let kernels = Metadata::from_msgpack(&object.metadata).unwrap_or_default().kernels;
         let mut unit = Unit {
+            group_sizes: kernels
+                .into_iter()
+                .map(|it| (it.symbol, it.max_flat_workgroup_size))
+                .collect(),
             name: name.to_owned(),
             object,
             source,
@@ -202,7 +211,10 @@ impl Unit {
             relocated: &self.relocated[section],
             neighbours: &self.starts[section],
         };
-        machine::decode(routine.target, &code)
+        let mut decoded = machine::decode(routine.target, &code);
+        decoded.program.max_group_size =
+            self.group_sizes.get(&format!("{}.kd", routine.name)).copied();
+        decoded
     }
 
     pub(super) fn is_relocated(&self, section: SectionId, bytes: Range<u32>) -> bool {
