@@ -8,6 +8,7 @@ pub mod expand;
 mod lds_pairs;
 mod lines;
 mod link;
+mod modes;
 mod pipeline;
 mod search;
 mod select;

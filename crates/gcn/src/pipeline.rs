@@ -11,7 +11,9 @@ use wavesmith_opt::{self as opt, Context, Remark, legalize};
 use crate::abi::{FunctionAbi, ModuleAbi, Needs};
 use crate::link::{self, Compiled};
 use crate::search::{self, Candidate};
-use crate::{allocate, emit, expand, lds_pairs, lines, select, short_division, tuning, waterfall};
+use crate::{
+    allocate, emit, expand, lds_pairs, lines, modes, select, short_division, tuning, waterfall,
+};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -40,6 +42,7 @@ pub fn compile(
 ) -> Result<Output, Error> {
     let version = code_object_version(&module, target)?;
     let mut watch = trace.stopwatch();
+    modes::settle(&mut module)?;
     opt::optimize_module(&mut module);
     watch.after("inline", &module);
 

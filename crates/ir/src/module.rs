@@ -210,6 +210,14 @@ pub struct Attributes {
     pub required_group_size: Option<[u32; 3]>,
     /// `!work_group_size_hint`.
     pub group_size_hint: Option<[u32; 3]>,
+    /// `!vec_type_hint`, as OpenCL spells the type.
+    pub vector_hint: Option<String>,
+    /// `amdgpu-max-num-workgroups` along each axis; 0 where there is no limit.
+    pub max_groups: [u32; 3],
+    /// `amdgpu-lds-size`: the bytes from address 0 that the kernel lays out by itself.
+    pub reserved_lds: u32,
+    /// `amdgpu-implicitarg-num-bytes`.
+    pub hidden_size: Option<u32>,
     /// `amdgpu-waves-per-eu`: least and most, 0 where not stated.
     pub waves_per_eu: [u32; 2],
     /// `amdgpu-num-vgpr`, else 0.
@@ -219,6 +227,12 @@ pub struct Attributes {
     pub uniform_group_size: bool,
     pub flush_f32_denormals: bool,
     pub flush_f16_f64_denormals: bool,
+    /// The denormal mode is `dynamic`: that of whichever kernel calls the function.
+    pub inherits_denormal_mode: bool,
+    /// `amdgpu-ieee` is false.
+    pub no_ieee_mode: bool,
+    /// `amdgpu-dx10-clamp` is false.
+    pub no_dx10_clamp: bool,
     /// `init` for `device-init` and `fini` for `device-fini`: the runtime runs the kernel itself.
     pub startup_kind: Option<&'static str>,
     /// `amdgpu-unsafe-fp-atomics`.

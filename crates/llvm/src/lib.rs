@@ -28,6 +28,7 @@ mod text;
 mod types;
 mod unit;
 
+pub use attributes::NamedTarget;
 pub use bitcode::is_bitcode;
 pub use link::{Input, InputError, Inputs, LinkOptions, Origins};
 

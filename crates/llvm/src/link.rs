@@ -11,7 +11,7 @@ use wavesmith_ir::{
     SourceLocation, Symbol, Type, Visibility,
 };
 
-use crate::attributes::FunctionAttributes;
+use crate::attributes::{FunctionAttributes, NamedTarget};
 use crate::budget::Budget;
 use crate::constant::Form;
 use crate::metadata::{self, Metadata};
@@ -142,8 +142,8 @@ impl<'a> Inputs<'a> {
         self.units[0].types.narrow_pointers
     }
 
-    /// The processor and wave size that the first input names, in its triple or its first kernel.
-    pub fn target(&self) -> (Option<String>, Option<u8>) {
+    /// What the first input names, in its triple or its first kernel.
+    pub fn target(&self) -> NamedTarget {
         let unit = &self.units[0];
         let definitions =
             unit.order.iter().filter_map(|&at| match unit.symbols[at as usize].kind {
@@ -154,8 +154,8 @@ impl<'a> Inputs<'a> {
             });
         // A fault in the attributes is reported when the function is read.
         let attributes = definitions.min().and_then(|it| self.readers[0].attributes(it.1).ok());
-        let FunctionAttributes { processor, known, .. } = attributes.unwrap_or_default();
-        (processor.or_else(|| unit.processor.clone()), known.wave_size)
+        let NamedTarget { processor, modes } = attributes.unwrap_or_default().target;
+        NamedTarget { processor: processor.or_else(|| unit.processor.clone()), modes }
     }
 
     /// Reads what is needed. The module is not verified.

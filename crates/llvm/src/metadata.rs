@@ -3,9 +3,12 @@
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
-use wavesmith_ir::{Access, AddressSpace, Function, KernelArgInfo, Module, SourceLocation};
+use wavesmith_ir::{
+    Access, AddressSpace, Function, KernelArgInfo, Module, Scalar, SourceLocation, Type,
+};
 
 use crate::Result;
+use crate::attributes::NO_ENQUEUE;
 use crate::link::Linker;
 
 /// A node, numbered as its reader likes.
@@ -17,6 +20,8 @@ pub enum Operand<'a> {
     String(Cow<'a, str>),
     Int(u64),
     Float(f32),
+    /// A value that only stands for its type.
+    Undefined(Type),
     Other,
 }
 
@@ -51,6 +56,8 @@ pub enum Attachment {
     ExcludedSpaces,
     RequiredGroupSize,
     GroupSizeHint,
+    VectorHint,
+    Associated,
     ArgName,
     ArgType,
     ArgAccess,
@@ -72,6 +79,8 @@ impl Attachment {
             b"noalias.addrspace" => Self::ExcludedSpaces,
             b"reqd_work_group_size" => Self::RequiredGroupSize,
             b"work_group_size_hint" => Self::GroupSizeHint,
+            b"vec_type_hint" => Self::VectorHint,
+            b"associated" => Self::Associated,
             b"kernel_arg_name" => Self::ArgName,
             b"kernel_arg_type" => Self::ArgType,
             b"kernel_arg_access_qual" => Self::ArgAccess,
@@ -180,6 +189,11 @@ pub fn describe_function(
             return Ok(());
         }
         _ if !function.is_kernel() => return Ok(()),
+        Attachment::VectorHint => {
+            function.attributes.vector_hint = opencl_type(&metadata.operands(node)?);
+            return Ok(());
+        }
+        Attachment::Associated => bail!("{NO_ENQUEUE}"),
         Attachment::ArgName => |info| &mut info.name,
         Attachment::ArgType => |info| &mut info.type_name,
         Attachment::ArgAccess => |info| &mut info.access_qualifier,
@@ -192,6 +206,24 @@ pub fn describe_function(
         }
     }
     Ok(())
+}
+
+/// The name of a type that is given as a value of it and whether it is signed.
+fn opencl_type(operands: &[Operand<'_>]) -> Option<String> {
+    let &[Operand::Undefined(ty), Operand::Int(is_signed)] = operands else { return None };
+    let sign = if ty.is_int() && is_signed == 0 { "u" } else { "" };
+    let element = match ty.scalar() {
+        Scalar::Int(8) => "char",
+        Scalar::Int(16) => "short",
+        Scalar::Int(32) => "int",
+        Scalar::Int(64) => "long",
+        Scalar::F16 => "half",
+        Scalar::F32 => "float",
+        Scalar::F64 => "double",
+        _ => return None,
+    };
+    let lanes = if ty.is_vector() { ty.lanes().to_string() } else { String::new() };
+    Some(format!("{sign}{element}{lanes}"))
 }
 
 fn group_size(node: NodeId, metadata: &dyn Metadata<'_>) -> Result<[u32; 3]> {

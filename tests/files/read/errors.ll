@@ -225,3 +225,35 @@ define amdgpu_kernel void @k(ptr addrspace(3) %p) {
 }
 ; expect:
 ; case:3: error: a ptr addrspace(3) cannot be called
+; ---
+; test: error --mcpu=gfx1100
+define amdgpu_kernel void @k() "denormal-fp-math"="ieee,preserve-sign" {
+  ret void
+}
+; expect:
+; case:2: error: the denormal mode `ieee,preserve-sign`, which flushes inputs but not results, is not supported
+; ---
+; test: error --mcpu=gfx1100
+define amdgpu_kernel void @k(i32 inreg "amdgpu-hidden-argument" %blocks) {
+  ret void
+}
+; expect:
+; case:2: error: a preloaded hidden argument is not supported
+; ---
+; test: error --mcpu=gfx1100
+@handle = addrspace(1) global i64 0
+define amdgpu_kernel void @k() !associated !{ptr addrspace(1) @handle} {
+  ret void
+}
+; expect:
+; case:3: error: a kernel that the device enqueues is not supported
+; ---
+; test: error --mcpu=gfx1100
+define amdgpu_kernel void @narrow() "target-features"="+wavefrontsize32" {
+  ret void
+}
+define amdgpu_kernel void @wide() "target-features"="+wavefrontsize64" {
+  ret void
+}
+; expect:
+; case:5: error: `narrow` and `wide` differ in wave size: compile them apart

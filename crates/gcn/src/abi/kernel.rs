@@ -36,7 +36,12 @@ pub struct KernelLayout {
 /// The size and alignment of a parameter in the segment.
 pub fn argument_shape(param: &Param) -> (u32, u32) {
     let natural = param.ty.bytes().next_power_of_two();
-    let align = if param.ty.is_vector() || param.ty.is_ptr() { natural } else { natural.min(8) };
+    let align = match param.ty {
+        ty if ty.is_vector() => natural,
+        // A fat pointer is aligned as the buffer resource in it.
+        ty if ty.is_ptr() => natural.min(16),
+        _ => natural.min(8),
+    };
     param.by_ref.map_or((natural, align), |size| (size, param.align.max(1)))
 }
 
@@ -58,7 +63,7 @@ impl KernelLayout {
         let hidden_start = explicit_end.next_multiple_of(8);
         let has_hidden = needs.contains(Needs::IMPLICIT_ARGS);
         let segment_size = if has_hidden {
-            hidden_start + hidden_size(version)
+            hidden_start + kernel.attributes.hidden_size.unwrap_or(hidden_size(version))
         } else {
             explicit_end.next_multiple_of(4)
         };

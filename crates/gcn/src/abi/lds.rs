@@ -1,5 +1,5 @@
-//! Where LDS variables lie. Those that functions name come first, at the same address in every
-//! kernel; then a kernel's own; then the dynamic LDS.
+//! Where LDS variables lie. After what a kernel reserves come those that functions name, at the
+//! same address in every kernel; then a kernel's own; then the dynamic LDS.
 
 use std::cmp::Reverse;
 
@@ -9,7 +9,7 @@ use wavesmith_isa::Target;
 use super::Needs;
 use super::usage::Usage;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct LdsLayout {
     /// Ascending by variable.
     addresses: Vec<(GlobalId, u32)>,
@@ -20,7 +20,8 @@ pub struct LdsLayout {
 pub(super) fn shared_with_functions(module: &Module, usages: &[Usage]) -> LdsLayout {
     let of_functions =
         module.functions.values().zip(usages).filter(|(function, _)| !function.is_kernel());
-    let mut layout = LdsLayout::default();
+    let reserved = module.functions.values().map(|function| function.attributes.reserved_lds).max();
+    let mut layout = LdsLayout::after(reserved.unwrap_or(0));
     layout.place(
         module,
         of_functions.flat_map(|(_, usage)| usage.lds_variables.iter().copied()).collect(),
@@ -29,6 +30,10 @@ pub(super) fn shared_with_functions(module: &Module, usages: &[Usage]) -> LdsLay
 }
 
 impl LdsLayout {
+    fn after(reserved: u32) -> Self {
+        Self { addresses: Vec::new(), dynamic_start: reserved }
+    }
+
     pub(super) fn of_kernel(
         module: &Module,
         kernel: &Function,
@@ -37,8 +42,11 @@ impl LdsLayout {
         shared: &Self,
         target: Target,
     ) -> Result<Self, Error> {
-        let mut layout =
-            if needs.contains(Needs::SHARED_LDS) { shared.clone() } else { Self::default() };
+        let mut layout = if needs.contains(Needs::SHARED_LDS) {
+            shared.clone()
+        } else {
+            Self::after(kernel.attributes.reserved_lds)
+        };
         layout.place(module, usage.lds_variables.clone());
         if layout.dynamic_start > target.lds_size() {
             let (name, limit) = (&kernel.name, target.lds_size());

@@ -51,6 +51,7 @@ pub fn describe_kernel(
     if abi.needs.contains(Needs::IMPLICIT_ARGS) {
         let prints = !module.printf_formats.is_empty();
         let slots = hidden_slots(version).iter().filter(|slot| match slot.kind {
+            _ if layout.hidden_start + slot.offset + slot.size > layout.segment_size => false,
             ValueKind::HiddenPrintfBuffer => prints,
             // Version 4 has one slot for the two.
             ValueKind::HiddenHostcallBuffer if prints && !is_v5 => false,
@@ -60,6 +61,8 @@ pub fn describe_kernel(
             slots.map(|slot| Arg::new(slot.kind, layout.hidden_start + slot.offset, slot.size)),
         );
     }
+    let [max_num_workgroups_x, max_num_workgroups_y, max_num_workgroups_z] =
+        attributes.max_groups.map(|most| (most > 0).then_some(most));
     let metadata = Kernel {
         agpr_count: target.has(Feature::Agprs).then_some(resources.agprs),
         args,
@@ -72,12 +75,16 @@ pub fn describe_kernel(
         max_flat_workgroup_size: attributes
             .flat_group_size
             .map_or(attributes.max_group_size(), |[_, most]| most),
+        max_num_workgroups_x,
+        max_num_workgroups_y,
+        max_num_workgroups_z,
         private_segment_fixed_size: resources.stack,
         reqd_workgroup_size: attributes.required_group_size,
         sgpr_count: descriptor.next_free_sgpr + descriptor.extra_sgprs(target),
         sgpr_spill_count: Some(resources.spilled_sgprs),
         uniform_work_group_size: (is_v5 && attributes.uniform_group_size).then_some(1),
         uses_dynamic_stack: is_v5.then_some(resources.dynamic_stack),
+        vec_type_hint: attributes.vector_hint.clone(),
         vgpr_count: descriptor.next_free_vgpr,
         vgpr_spill_count: Some(resources.spilled_vgprs),
         workgroup_processor_mode: (is_v5 && target.has(Feature::WgpMode))
@@ -118,6 +125,8 @@ fn descriptor(
         float_denorm_mode_16_64: denormal_mode(kernel.attributes.flush_f16_f64_denormals),
         ..KernelDescriptor::new(target)
     };
+    descriptor.ieee_mode &= !kernel.attributes.no_ieee_mode;
+    descriptor.dx10_clamp &= !kernel.attributes.no_dx10_clamp;
     let uses_scratch = resources.stack > 0
         || resources.dynamic_stack
         || abi.needs.intersects(Needs::PRIVATE | Needs::FLAT_SCRATCH);
@@ -152,8 +161,9 @@ fn explicit_argument(param: &Param, offset: u32) -> Arg {
         Some(ir::AddressSpace::CONSTANT) => (ValueKind::GlobalBuffer, Some(AddressSpace::Constant)),
         Some(ir::AddressSpace::FLAT) => (ValueKind::GlobalBuffer, Some(AddressSpace::Generic)),
         Some(ir::AddressSpace::PRIVATE) => (ValueKind::GlobalBuffer, Some(AddressSpace::Private)),
+        Some(ir::AddressSpace::REGION) => (ValueKind::GlobalBuffer, Some(AddressSpace::Region)),
+        None | Some(ir::AddressSpace::BUFFER_FAT) => (ValueKind::ByValue, None),
         Some(_) => (ValueKind::GlobalBuffer, None),
-        None => (ValueKind::ByValue, None),
     };
     let info = param.opencl.as_deref().cloned().unwrap_or_default();
     let has_qualifier = |word: &str| {

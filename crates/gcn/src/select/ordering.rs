@@ -88,7 +88,8 @@ impl Selector<'_> {
         let streams = access.nontemporal && access.is_plain();
         let mut policy = self.reaching(scope);
         if target.has(Feature::TemporalHints) {
-            policy.hint = if streams { NON_TEMPORAL } else { 0 };
+            let is_hinted = access.nontemporal && access.ordering == Ordering::NotAtomic;
+            policy.hint = if is_hinted { NON_TEMPORAL } else { 0 };
         } else if target.has(Feature::ScopeBits) {
             if direction == Direction::Atomic {
                 policy.flags = if scope == Scope::System { Flags::SC1 } else { Flags::empty() };
@@ -192,6 +193,10 @@ impl Selector<'_> {
     ) {
         if access.is_plain() {
             return emit(self);
+        }
+        if route == Route::Lds {
+            // No other workgroup can see it.
+            access.scope = access.scope.min(Scope::Workgroup);
         }
         access.local_only = access.one_address_space && route == Route::Lds;
         access.global_only = access.one_address_space && route == Route::Global;

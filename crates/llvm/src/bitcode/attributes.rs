@@ -102,6 +102,7 @@ impl AttributeTable {
                 Attribute::Known(WRITE_ONLY, _) => attributes.write_only = true,
                 Attribute::Known(SIGN_EXTEND, _) => attributes.extension = Extension::Sign,
                 Attribute::Known(ZERO_EXTEND, _) => attributes.extension = Extension::Zero,
+                Attribute::String(key, _) => ParamAttributes::check_key(&text(key))?,
                 _ => {}
             }
             Ok(())

@@ -60,7 +60,7 @@ pub(super) fn read<'p, 'a>(
     let param_attributes =
         |place| tables.attributes.of_param(header.attributes, place, &tables.types);
     let mut attributes = tables.attributes.of_function(header.attributes)?;
-    body.linker.note_processor(attributes.processor.take());
+    body.linker.note_processor(attributes.target.processor.take());
     body.function.attributes = attributes.finish(param_attributes(RESULT)?.extension);
     body.declare_result(signature.result)?;
     if let Some(block) = header.body {

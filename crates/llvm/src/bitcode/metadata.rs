@@ -30,6 +30,7 @@ enum Node<'a> {
     String(&'a [u8]),
     Int(u64),
     Float(f32),
+    Undefined(Type),
     Tuple(Vec<Reference>),
     Scope { file: Reference, line: u32 },
     File { name: Reference, directory: Reference },
@@ -94,6 +95,7 @@ impl<'a> MetadataTable<'a> {
             Node::String(bytes) => Operand::String(String::from_utf8_lossy(bytes)),
             Node::Int(number) => Operand::Int(number),
             Node::Float(number) => Operand::Float(number),
+            Node::Undefined(ty) => Operand::Undefined(ty),
             Node::Tuple(_) => Operand::Node(reference as NodeId - 1),
             _ => Operand::Other,
         }
@@ -120,6 +122,7 @@ fn node<'a>(code: u64, mut fields: Fields<'_>, constants: &Constants) -> Result<
                 (&Form::Bits(bits), Type::F32) => Node::Float(f32::from_bits(bits as u32)),
                 (&Form::Bits(bits), _) => Node::Int(bits as u64 & ty.element_mask()),
                 (Form::Zero, _) => Node::Int(0),
+                (Form::Undef, _) => Node::Undefined(ty),
                 _ => Node::Other,
             },
             _ => Node::Other,

@@ -4,7 +4,7 @@ use wavesmith_ir::{CallingConvention, Extension};
 
 use super::cursor::Cursor;
 use crate::Result;
-use crate::attributes::{FunctionAttributes, ParamAttributes, flushes};
+use crate::attributes::{DenormalMode, FunctionAttributes, ParamAttributes};
 use crate::types::{Ty, Types};
 use crate::unit::{calling_convention, checked_alignment};
 
@@ -48,8 +48,8 @@ impl<'a> Cursor<'a> {
         types: &mut Types<'a>,
     ) -> Result<bool> {
         if self.peek() == b'"' {
-            self.string_attribute()?;
-            return Ok(true);
+            let [key, _] = self.string_attribute()?;
+            return ParamAttributes::check_key(&key).map(|()| true);
         }
         let (start, word) = (*self, self.peek_word());
         self.advance(word.len());
@@ -140,8 +140,9 @@ impl<'a> Cursor<'a> {
         if word == b"denormal_fpenv" {
             for mode in self.slice(start..self.at).split(['(', ',', ')']).skip(1).take(2) {
                 match mode.split_once(':') {
-                    Some((_, mode)) => attributes.flush_f32 = Some(flushes(mode)),
-                    None => attributes.known.flush_f16_f64_denormals |= flushes(mode),
+                    Some((_, mode)) => attributes.f32_denormals = Some(DenormalMode::parse(mode)?),
+                    None if mode.trim().is_empty() => {}
+                    None => attributes.denormals = DenormalMode::parse(mode)?,
                 }
             }
         }

@@ -53,13 +53,16 @@ impl<'a> Cursor<'a> {
         if self.eat_word("null") {
             return Ok(Operand::Other);
         }
-        if let Ty::Plain(ty) = self.ty(&mut Types::default())?
-            && let Some(bits) = self.literal(ty)?
-        {
-            return Ok(match ty {
-                Type::F32 => Operand::Float(f32::from_bits(bits as u32)),
-                _ => Operand::Int(bits as u64 & ty.element_mask()),
-            });
+        if let Ty::Plain(ty) = self.ty(&mut Types::default())? {
+            if self.eat_word("poison") || self.eat_word("undef") {
+                return Ok(Operand::Undefined(ty));
+            }
+            if let Some(bits) = self.literal(ty)? {
+                return Ok(match ty {
+                    Type::F32 => Operand::Float(f32::from_bits(bits as u32)),
+                    _ => Operand::Int(bits as u64 & ty.element_mask()),
+                });
+            }
         }
         self.skip_field()?;
         Ok(Operand::Other)

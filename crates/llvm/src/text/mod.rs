@@ -216,7 +216,7 @@ impl<'a> Reader<'a> for TextReader<'a> {
         let mut attributes = self.attributes(header)?;
         let header = &self.headers[header as usize];
         ensure!(!header.is_variadic, "variadic functions are not supported");
-        linker.note_processor(attributes.processor.take());
+        linker.note_processor(attributes.target.processor.take());
         function.attributes = attributes.finish(header.extension);
         let mut body = Body::new(function, unit, linker);
         body.declare_result(header.result)?;

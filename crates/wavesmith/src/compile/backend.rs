@@ -2,7 +2,7 @@
 
 use wavesmith_ir::{Module, Trace};
 use wavesmith_isa::Target;
-use wavesmith_llvm::LinkOptions;
+use wavesmith_llvm::{LinkOptions, NamedTarget};
 use wavesmith_object::FileKind;
 use wavesmith_opt::Remark;
 use wavesmith_r600::Processor;
@@ -20,14 +20,9 @@ impl Backend {
         Processor::by_name(processor).is_some()
     }
 
-    /// The options win over what the module says of its processor and its wave size.
-    pub fn choose(
-        options: &Options,
-        named: Option<&str>,
-        wave_size: Option<u8>,
-        is_r600: bool,
-    ) -> Result<Self> {
-        let Some(mcpu) = options.mcpu.as_deref().or(named) else {
+    /// The options win over what the module says of its processor and its modes.
+    pub fn choose(options: &Options, named: &NamedTarget, is_r600: bool) -> Result<Self> {
+        let Some(mcpu) = options.mcpu.as_deref().or(named.processor.as_deref()) else {
             return Err(Error::new("the input names no processor: choose one with --mcpu"));
         };
         if options.code_object_version.is_some_and(|version| !(4..=6).contains(&version)) {
@@ -49,9 +44,13 @@ impl Backend {
                 "the module is for R600, and {mcpu} is not of that family"
             )));
         }
-        // The IR may have been built round its wave size, so that holds on another processor too.
-        if let Some(size) = wave_size {
-            target.set_feature(&format!("wavefrontsize{size}"), true).map_err(Error::new)?;
+        for &(mode, is_on) in named.modes.iter().filter(|(mode, _)| !mcpu.contains(mode)) {
+            // The IR may have been built round its wave size, so that holds on another processor
+            // too. The other modes mean nothing to a processor that lacks them.
+            let outcome = target.set_feature(mode, is_on);
+            if mode.starts_with("wavefrontsize") {
+                outcome.map_err(Error::new)?;
+            }
         }
         Ok(Self::Gcn(target.with_features(&options.mattr).map_err(Error::new)?))
     }

@@ -113,8 +113,7 @@ fn run(sources: &[Source<'_>], options: &Options) -> Result<Output> {
         .collect();
     let for_r600 = options.mcpu.as_deref().is_some_and(Backend::is_r600);
     let inputs = Inputs::open(&inputs, for_r600).map_err(placed)?;
-    let (processor, wave_size) = inputs.target();
-    let backend = Backend::choose(options, processor.as_deref(), wave_size, inputs.is_r600())
+    let backend = Backend::choose(options, &inputs.target(), inputs.is_r600())
         .map_err(|error| error.in_file(sources[0].name))?;
     let allow_undefined = options.file_type != FileType::Loadable;
     let link_options = LinkOptions { allow_undefined, ..backend.link_options() };
