@@ -37,8 +37,7 @@ pub fn pair_lds_accesses(function: &mut Function) {
             if inst.memory.spaces & Memory::LOCAL == 0 {
                 continue;
             }
-            let (memory, is_single) =
-                (inst.memory, FORMS.iter().any(|form| form.0 == inst.template.op));
+            let (memory, is_single) = (inst.memory, FORMS.iter().any(|form| form.0 == inst.op));
             let single = is_single.then(|| Single {
                 place,
                 id,
@@ -84,7 +83,7 @@ fn binding(function: &Function, id: InstId, slot: Slot) -> Binding {
 }
 
 fn paired(function: &Function, first: Single, second: Single) -> Option<Inst> {
-    let [a, b] = [first, second].map(|single| &function.insts[single.id].template);
+    let [a, b] = [first, second].map(|single| &function.templates[single.id]);
     let &(_, bytes, ops) = FORMS
         .iter()
         .find(|form| form.0 == a.op)
@@ -117,8 +116,8 @@ fn join(function: &mut Function, template: Inst, first: Single, second: Single) 
         });
     }
     let (kept, dropped) = if a.writes { (second, first) } else { (first, second) };
+    function.set_template(kept.id, template);
     let inst = &mut function.insts[kept.id];
-    inst.template = template;
     inst.bindings = Span { start: function.bindings.len() as u32, len: bindings.len() as u32 };
     inst.memory = Memory {
         base: if a.base == b.base { a.base } else { 0 },

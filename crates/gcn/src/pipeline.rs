@@ -122,6 +122,7 @@ fn back_end(
     if abi.1.needs.contains(Needs::LDS) {
         lds_pairs::pair_lds_accesses(&mut selected.ssa);
     }
+    drop(facts);
     watch.after("select", &selected.ssa);
 
     let mut request = tuning::for_allocator(function, &selected, abi, target, options);
@@ -173,8 +174,14 @@ fn realize(
     let allocation =
         allocate::allocate(&mut selected.ssa, target, request, &mut |pass| watch.after(pass, &""))
             .map_err(|error| locate(function, error.line, error.message))?;
-    let (mut program, resources) = emit::emit(selected, &allocation, target, abi)
+    let (mut program, mut resources) = emit::emit(selected, &allocation, target, abi)
         .map_err(|error| locate(function, error.line, error.message))?;
+    // The next passes then get memory that has been touched already.
+    let spare_sgprs = allocation.spare_sgprs;
+    drop((allocation, std::mem::take(&mut selected.ssa)));
+    if machine::relax_likely(target, &mut program, spare_sgprs) {
+        resources.sgprs = resources.sgprs.max(spare_sgprs.end().into());
+    }
     watch.after("emit", &"");
 
     let limits_occupancy = target.waves_with_vgprs(resources.vgprs) < target.max_waves();
@@ -188,7 +195,7 @@ fn realize(
         ..machine::Options::default()
     };
     machine::finish(&target, &mut program, &finishing, &mut |pass| watch.after(pass, &""));
-    Ok(Candidate { program, resources, spare_sgprs: allocation.spare_sgprs })
+    Ok(Candidate { program, resources, spare_sgprs })
 }
 
 fn locate(function: &Function, line: u32, message: String) -> Error {

@@ -58,31 +58,31 @@ impl Inst {
             .or_else(|| self.commuted(target)?.in_form(Form::E32, target))
     }
 
+    /// A multiply-add that overwrites its addend, or that has a literal.
     fn shorter_fma(&self, target: Target) -> Option<Inst> {
-        let accumulating = match self.op {
+        let in_place = match self.op {
             Op::V_FMA_F32 => Op::V_FMAC_F32,
             Op::V_FMA_F64 => Op::V_FMAC_F64,
+            Op::V_MAD_F32 => Op::V_MAC_F32,
+            Op::V_DOT2_F32_F16 => Op::V_DOT2ACC_F32_F16,
             _ => return None,
         };
-        if self.src[2] == self.dst[0]
-            && let Some(inst) = (Inst { op: accumulating, ..*self }).in_e32(target)
-        {
-            return Some(inst);
+        if *self != Inst::new(self.op, &self.dst[..1], &self.src[..3]) {
+            return None;
         }
         let [a, b, c, ..] = self.src;
-        let choices = [
-            (Op::V_FMAAK_F32, [a, b, c]),
-            (Op::V_FMAAK_F32, [b, a, c]),
-            (Op::V_FMAMK_F32, [a, b, c]),
-            (Op::V_FMAMK_F32, [b, a, c]),
-        ];
-        let has_literal =
-            self.op == Op::V_FMA_F32 && [a, b, c].iter().any(|source| source.is_literal());
-        let mut shorter = choices.iter().filter(|_| has_literal).map(|(op, sources)| Inst {
-            form: Form::E32,
-            ..Inst::new(*op, &self.dst[..1], sources)
-        });
-        shorter.find(|inst| inst.validate(target).is_ok())
+        let (a, b) = if b.is_vgpr() { (a, b) } else { (b, a) };
+        let (op, sources) = match self.op {
+            _ if b.is_vgpr() && c == self.dst[0] => (in_place, [a, b, c]),
+            Op::V_FMA_F32 if b.is_vgpr() && c.is_literal() => (Op::V_FMAAK_F32, [a, b, c]),
+            Op::V_FMA_F32 if a.is_literal() && c.is_vgpr() => (Op::V_FMAMK_F32, [b, a, c]),
+            Op::V_FMA_F32 if b.is_literal() && c.is_vgpr() => (Op::V_FMAMK_F32, [a, b, c]),
+            _ => return None,
+        };
+        let short = Inst { form: Form::E32, ..Inst::new(op, &self.dst[..1], &sources) };
+        let has_literal = sources.iter().any(|source| source.is_literal());
+        (target.supports_form(op, Form::E32) && (!has_literal || short.validate(target).is_ok()))
+            .then_some(short)
     }
 
     /// Whether this instruction could be half of some VOPD.

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use wavesmith_isa::{Class, Family, Generation, Inst, Op, Operand, Reg, Target};
+use wavesmith_isa::{Class, Family, Inst, Op, Operand, Reg, Target};
 
 use crate::program::{BlockId, Instruction, Marks, Program, Reference, Relocation};
+use crate::relax::relax;
 
 /// A literal that the linker or loader has to fill in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +71,8 @@ pub fn encode(
         if let Some(&first) = far.first() {
             let origin = program.instructions[first].origin;
             let message = "a branch goes past 128 KiB, and no SGPR pair is free for it".to_owned();
-            relax(*target, program, &far, spare.ok_or(EncodeError { origin, message })?);
+            let spare = spare.ok_or(EncodeError { origin, message })?;
+            relax(*target, program, &far, |index| encoded.offsets[index] as usize, spare);
             crate::finish::repair_again(*target, program);
         } else if !faulty.is_empty() {
             pad_branches(program, &faulty);
@@ -182,73 +184,4 @@ fn pad_branches(program: &mut Program, branches: &[usize]) {
     for start in &mut program.block_starts {
         *start += branches.partition_point(|&index| index < *start as usize) as u32;
     }
-}
-
-/// Rewrites the branches at the ascending indices `far` as jumps through `spare`.
-fn relax(target: Target, program: &mut Program, far: &[usize], spare: Reg) {
-    let old = std::mem::replace(program, Program::new(program.entry));
-    let skips = |index: usize| old.instructions[index].inst.op.is(Class::CONDITIONAL);
-    let skipping: Vec<usize> = far.iter().copied().filter(|&index| skips(index)).collect();
-    let renumber = |block: BlockId| {
-        let start = old.block_starts[block.index()] as usize;
-        BlockId(block.0 + skipping.partition_point(|&index| index < start) as u32)
-    };
-    for block in old.blocks() {
-        program.start_block();
-        for index in old.block_range(block) {
-            let mut instruction = old.instructions[index];
-            if let Reference::Block(block) | Reference::BlockDistance { block, .. } =
-                &mut instruction.reference
-            {
-                *block = renumber(*block);
-            }
-            match instruction.target().filter(|_| far.binary_search(&index).is_ok()) {
-                Some(destination) => {
-                    push_long_branch(target, program, &instruction, destination, spare);
-                }
-                None => program.push(instruction),
-            }
-        }
-    }
-}
-
-fn push_long_branch(
-    target: Target,
-    program: &mut Program,
-    branch: &Instruction,
-    block: BlockId,
-    spare: Reg,
-) {
-    let next_block = BlockId(program.block_starts.len() as u32);
-    let skip = opposite(branch.inst.op);
-    if let Some(op) = skip {
-        program.push(Instruction::branch(op, next_block, branch.origin));
-    }
-    let (low, high) = (Operand::Reg(spare.part(0, 1)), Operand::Reg(spare.part(1, 1)));
-    let sign = Operand::int(if block < next_block { -1 } else { 0 });
-    let mut push = |op, dst: &[Operand], src: &[Operand], reference| {
-        let instruction = Instruction::new(Inst::new(op, dst, src), branch.origin);
-        program.push(instruction.referring_to(reference));
-    };
-    push(Op::S_GETPC_B64, &[spare.into()], &[], Reference::None);
-    if target.generation() >= Generation::Gfx12 {
-        // There `s_getpc_b64` leaves the address's upper bits zero instead of extending its sign.
-        push(Op::S_SEXT_I32_I16, &[high], &[high], Reference::None);
-    }
-    let distance = |high| Reference::BlockDistance { block, high };
-    push(Op::S_ADD_U32, &[low], &[low, Operand::Literal(1 << 20)], distance(false));
-    push(Op::S_ADDC_U32, &[high], &[high, sign], distance(true));
-    push(Op::S_SETPC_B64, &[], &[spare.into()], Reference::Block(block));
-    if branch.inst.op.is(Class::CONDITIONAL) {
-        program.start_block();
-    }
-}
-
-fn opposite(branch: Op) -> Option<Op> {
-    let pairs = [
-        (Op::S_CBRANCH_SCC0, Op::S_CBRANCH_SCC1),
-        (Op::S_CBRANCH_VCCZ, Op::S_CBRANCH_VCCNZ),
-        (Op::S_CBRANCH_EXECZ, Op::S_CBRANCH_EXECNZ),
-    ];
-    pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == branch).map(|p| p.1)
 }

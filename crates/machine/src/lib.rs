@@ -14,6 +14,7 @@ mod hints;
 mod processors;
 mod profile;
 mod program;
+mod relax;
 mod review;
 mod rules;
 mod scalars;
@@ -29,6 +30,7 @@ pub use profile::{Profile, profile};
 pub use program::{
     Accesses, Alias, BlockId, Entry, Instruction, Marks, Program, Reference, Relocation,
 };
+pub use relax::relax_likely;
 pub use review::{Change, Edit, Rescheduled, check, fix, offending_path, reschedule};
 pub use rules::{Clock, Rule, manual};
 pub use timing::{Estimate, estimate};

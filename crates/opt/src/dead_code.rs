@@ -4,30 +4,43 @@ use cranelift_entity::EntityRef;
 use wavesmith_ir::analysis::reverse_postorder;
 use wavesmith_ir::{Block, BlockData, Function};
 
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Unseen,
+    /// The sweep has gone by, and nothing had asked for it.
+    Passed,
+    Live,
+}
+
 /// Also resolves pending replacements, so a pass may end with this alone.
+///
+/// One sweep backwards meets nearly every user before what it uses, and keeps to the cache. Only
+/// what comes round a loop has to be followed.
 pub fn remove_dead_code(function: &mut Function) {
-    let mut live = vec![false; function.value_count()];
-    let mut pending = Vec::with_capacity(64);
-    for block in function.blocks.keys() {
-        for at in 0..function.blocks[block].insts.len() {
-            let root = function.blocks[block].insts[at];
-            if !function[root].effect().is_observable() {
+    let mut states = vec![State::Unseen; function.value_count()];
+    let mut late = Vec::new();
+    for block in function.blocks.keys().rev() {
+        for at in (0..function.blocks[block].insts.len()).rev() {
+            let inst = function.blocks[block].insts[at];
+            if states[inst.index()] != State::Live && !function[inst].effect().is_observable() {
+                states[inst.index()] = State::Passed;
                 continue;
             }
-            live[root.index()] = true;
-            pending.push(root);
-            while let Some(inst) = pending.pop() {
-                function.resolve_args(inst);
-                for &arg in function.args(inst) {
-                    if !std::mem::replace(&mut live[arg.index()], true) {
-                        pending.push(arg);
+            states[inst.index()] = State::Live;
+            let mut next = Some(inst);
+            while let Some(user) = next {
+                function.resolve_args(user);
+                for &arg in function.args(user) {
+                    if std::mem::replace(&mut states[arg.index()], State::Live) == State::Passed {
+                        late.push(arg);
                     }
                 }
+                next = late.pop();
             }
         }
     }
     for block in function.blocks.values_mut() {
-        block.insts.retain(|inst| live[inst.index()]);
+        block.insts.retain(|inst| states[inst.index()] == State::Live);
     }
 }
 

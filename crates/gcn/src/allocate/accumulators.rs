@@ -35,19 +35,19 @@ pub(super) fn move_to_agprs(
 }
 
 fn is_mfma(inst: &Instruction) -> bool {
-    inst.kind == Kind::Real && inst.template.op.is(Class::MFMA)
+    inst.kind == Kind::Real && inst.op.is(Class::MFMA)
 }
 
 /// The binding of an MFMA that its result accumulates onto.
 fn addend(inst: &Instruction, bindings: &[Binding]) -> Option<usize> {
     let tied = bindings.iter().find_map(|binding| binding.tied).map(usize::from);
     let named = || bindings.iter().position(|binding| binding.slot == Slot::Src(2));
-    tied.or_else(|| named().filter(|_| !inst.template.op.is(Class::SPARSE)))
+    tied.or_else(|| named().filter(|_| !inst.op.is(Class::SPARSE)))
 }
 
 /// Whether an instruction may read this source from AGPRs, other than as an addend.
 fn takes_agprs(inst: &Instruction, binding: &Binding, target: Target) -> bool {
-    let op = inst.template.op;
+    let op = inst.op;
     let stores = op.is(Class::STORE) && !op.is(Class::TWO_ADDRESSES);
     inst.kind == Kind::Real
         && match binding.slot {
@@ -241,7 +241,7 @@ impl Mover {
         }
         let copy = function.new_temp(File::Accumulator);
         let is_inline = |&inst: &InstId| {
-            let template = &function.insts[inst].template;
+            let template = &function.templates[inst];
             function.is_repeatable(inst)
                 && template.op == Op::V_MOV_B32
                 && matches!(template.src[0], Operand::Inline(_))
@@ -249,9 +249,11 @@ impl Mover {
         let inst = match self.definitions[temp.index()].inst(function).filter(is_inline) {
             Some(constant) => {
                 let again = function.repeat(constant, copy);
-                let template = &mut function.insts[again].template;
-                *template =
-                    wavesmith_isa::Inst::new(Op::V_ACCVGPR_WRITE_B32, &[], &template.src[..1]);
+                let source = function.templates[constant].src[0];
+                function.set_template(
+                    again,
+                    wavesmith_isa::Inst::new(Op::V_ACCVGPR_WRITE_B32, &[], &[source]),
+                );
                 again
             }
             None => function.copy(copy, temp, line),

@@ -59,7 +59,7 @@ pub(super) struct Overlap {
 impl Overlap {
     #[inline]
     pub fn of(inst: &Instruction, bindings: &[Binding], target: Target) -> Overlap {
-        let op = inst.template.op;
+        let op = inst.op;
         let is_matrix = inst.kind == Kind::Real && op.is(Class::MFMA | Class::WMMA);
         let early = bindings.iter().any(|binding| binding.early_clobber)
             || matches!(op, Op::V_MAD_U64_U32 | Op::V_MAD_I64_I32)

@@ -2,9 +2,7 @@
 
 use wavesmith_isa::{Inst, Op};
 
-use crate::ssa::{
-    Binding, Block, Function, InstId, Instruction, Kind, Marks, Memory, Slot, Span, Temp,
-};
+use crate::ssa::{Binding, Block, Function, InstId, Instruction, Kind, Marks, Slot, Span, Temp};
 
 impl Function {
     /// A pseudo-instruction with at most one result and one source, which is in no block yet.
@@ -28,14 +26,7 @@ impl Function {
                 early_clobber: false,
             });
         }
-        self.insts.push(Instruction {
-            kind,
-            template: Inst::bare(Op::S_NOP),
-            bindings: Span { start, len: self.bindings.len() as u32 - start },
-            marks: Marks::empty(),
-            memory: Memory::default(),
-            line,
-        })
+        self.new_inst(kind, Inst::bare(Op::S_NOP), start, line)
     }
 
     pub(super) fn copy(&mut self, result: Temp, source: Temp, line: u32) -> InstId {
@@ -54,6 +45,7 @@ impl Function {
         self.bindings.push(binding);
         let marks = Marks::REMATERIALIZABLE;
         let again = self.insts.push(Instruction { bindings, marks, ..self.insts[inst] });
+        self.templates.push(self.templates[inst]);
         self.repeats.insert(again, self.original(inst));
         again
     }

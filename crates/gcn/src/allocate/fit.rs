@@ -50,7 +50,7 @@ pub(super) fn fit(
             Err(no_room) => fitter.loosen(no_room)?,
             Ok(assignment) if fitter.place_slots(&assignment) => {
                 finished("assign registers");
-                let Fitter { function, budget, storage, .. } = &fitter;
+                let Fitter { function, budget, storage, .. } = &mut fitter;
                 let allocation = lower(function, &assignment, budget, request, storage);
                 finished("lower copies");
                 return Ok(allocation);

@@ -5,11 +5,11 @@
 use cranelift_entity::EntityRef;
 
 use super::Error;
-use crate::ssa::{Block, Function, Temp};
+use crate::ssa::{Block, File, Function, Temp};
 
 pub(super) struct Liveness {
-    live_in: ByBlock,
-    live_out: ByBlock,
+    live_in: ByBlock<Temp>,
+    live_out: ByBlock<Temp>,
 }
 
 impl Liveness {
@@ -21,12 +21,14 @@ impl Liveness {
 
         let (mut live_in, mut live_out) = (Vec::new(), Vec::new());
         let (mut last_in, mut last_out) = (vec![0; blocks], vec![0; blocks]);
+        let graphs = [File::Scalar, File::Vector].map(|file| ByBlock::predecessors(function, file));
         let mut pending = Vec::new();
         for Use { temp, block, at_end } in uses {
             pending.push((block, at_end));
             while let Some((block, at_end)) = pending.pop() {
-                let is_new = |last: &mut [usize]| {
-                    std::mem::replace(&mut last[block.index()], temp.index()) != temp.index()
+                let is_new = |last: &mut [u32]| {
+                    let index = temp.index() as u32;
+                    std::mem::replace(&mut last[block.index()], index) != index
                 };
                 if at_end && is_new(&mut last_out) {
                     live_out.push((block, temp));
@@ -35,7 +37,7 @@ impl Liveness {
                     continue;
                 }
                 live_in.push((block, temp));
-                let preds = &function.blocks[block].edges(temp.file()).preds;
+                let preds = graphs[usize::from(!temp.is_scalar())].get(block);
                 if preds.is_empty() {
                     let message = format!("internal error: {temp:?} is undefined in {block}");
                     return Err(Error { line: 0, message });
@@ -96,26 +98,40 @@ fn exposed_uses(function: &Function, homes: &mut [Option<Block>]) -> Vec<Use> {
     uses
 }
 
-struct ByBlock {
+struct ByBlock<T> {
     starts: Vec<u32>,
-    temps: Vec<Temp>,
+    items: Vec<T>,
 }
 
-impl ByBlock {
-    fn new(blocks: usize, pairs: &[(Block, Temp)]) -> Self {
+impl ByBlock<Block> {
+    /// Each long-lived temp walks these, and the blocks themselves would not stay in the cache.
+    fn predecessors(function: &Function, file: File) -> Self {
+        let room = || function.blocks.len() + 1;
+        let (mut starts, mut items) = (Vec::with_capacity(room()), Vec::with_capacity(2 * room()));
+        starts.push(0);
+        for data in function.blocks.values() {
+            items.extend_from_slice(&data.edges(file).preds);
+            starts.push(items.len() as u32);
+        }
+        Self { starts, items }
+    }
+}
+
+impl<T: Copy> ByBlock<T> {
+    fn new(blocks: usize, pairs: &[(Block, T)]) -> Self {
         let mut starts = vec![0; blocks + 2];
         pairs.iter().for_each(|(block, _)| starts[block.index() + 2] += 1);
         (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        let mut temps: Vec<Temp> = pairs.iter().map(|&(_, temp)| temp).collect();
-        for &(block, temp) in pairs {
+        let mut items: Vec<T> = pairs.iter().map(|&(_, item)| item).collect();
+        for &(block, item) in pairs {
             let next = &mut starts[block.index() + 1];
-            temps[*next as usize] = temp;
+            items[*next as usize] = item;
             *next += 1;
         }
-        Self { starts, temps }
+        Self { starts, items }
     }
 
-    fn get(&self, block: Block) -> &[Temp] {
-        &self.temps[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
+    fn get(&self, block: Block) -> &[T] {
+        &self.items[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
 }

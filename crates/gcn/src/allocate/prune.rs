@@ -33,6 +33,9 @@ struct Pruner {
     live_temps: Vec<bool>,
     live_insts: Vec<bool>,
     roots: Vec<InstId>,
+    /// Marking goes down through the temps. Those above this one that turn out to be needed wait
+    /// in `pending`.
+    cursor: usize,
     pending: Vec<Temp>,
 }
 
@@ -45,6 +48,7 @@ impl Pruner {
             live_temps: vec![false; temps],
             live_insts: vec![false; function.insts.len()],
             roots: Vec::new(),
+            cursor: temps,
             pending: Vec::new(),
         }
     }
@@ -114,14 +118,23 @@ impl Pruner {
         for root in std::mem::take(&mut self.roots) {
             self.keep(function, root);
         }
-        while let Some(temp) = self.pending.pop() {
-            match self.origins[temp.index()] {
+        while let Some(index) = self.next_needed() {
+            match self.origins[index] {
                 Origin::Inst(id) => self.keep(function, id),
                 Origin::Phi(sources) => function.temps(sources).iter().for_each(|&t| self.need(t)),
                 Origin::Copy(source) => self.need(source),
                 Origin::Unknown | Origin::Same(_) => {}
             }
         }
+    }
+
+    /// Temps are numbered as they were made, so this visits the instructions nearly in order.
+    #[inline]
+    fn next_needed(&mut self) -> Option<usize> {
+        self.pending.pop().map(Temp::index).or_else(|| {
+            self.cursor = self.live_temps[..self.cursor].iter().rposition(|&is_live| is_live)?;
+            Some(self.cursor)
+        })
     }
 
     /// Keeps an instruction, and the part of its glued run that comes before it.
@@ -137,7 +150,9 @@ impl Pruner {
     #[inline]
     fn need(&mut self, temp: Temp) {
         let temp = self.resolve(temp);
-        if !std::mem::replace(&mut self.live_temps[temp.index()], true) {
+        if !std::mem::replace(&mut self.live_temps[temp.index()], true)
+            && temp.index() >= self.cursor
+        {
             self.pending.push(temp);
         }
     }
@@ -206,7 +221,7 @@ impl Pruner {
         for binding in &old.bindings[inst.bindings.range()] {
             let mut list = &old.temps[binding.temps.range()];
             if binding.slot == Slot::Dst(1) && self.may_drop(binding, list, target) {
-                inst.template.dst[1] = Reg::NULL.into();
+                function.templates[id].dst[1] = Reg::NULL.into();
                 list = &[];
             }
             let temps = self.relist(&mut function.temps, list);

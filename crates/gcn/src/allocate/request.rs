@@ -75,7 +75,8 @@ pub struct Frame {
 pub struct Placed {
     /// `Real`, `Deferred`, `ScheduleBarrier` or `ScheduleGroup`.
     pub kind: Kind,
-    pub inst: Inst,
+    /// In [`Allocation::insts`].
+    pub inst: InstId,
     pub marks: Marks,
     pub memory: Memory,
     pub line: u32,
@@ -89,6 +90,8 @@ pub struct Placed {
 pub struct Allocation {
     /// The instructions of all blocks, in order. See [`Allocation::block`].
     pub code: Vec<Placed>,
+    /// The function's templates with their registers filled in, and then what allocation has added.
+    pub insts: PrimaryMap<InstId, Inst>,
     pub blocks: PrimaryMap<Block, Span>,
     pub(super) operands: Vec<Reg>,
     /// Every register that was handed out, without those that are only clobbered or reserved.
@@ -106,6 +109,11 @@ pub struct Allocation {
 impl Allocation {
     pub fn block(&self, block: Block) -> &[Placed] {
         &self.code[self.blocks[block].range()]
+    }
+
+    #[inline]
+    pub fn inst(&self, placed: &Placed) -> &Inst {
+        &self.insts[placed.inst]
     }
 
     /// The registers of the instruction's bindings, in their order.

@@ -33,7 +33,7 @@ impl Emitter<'_> {
     /// If `placed` narrows EXEC by a comparison that nothing else reads, replaces the two.
     pub(super) fn narrow_by_comparing(&mut self, placed: &Placed) -> Option<()> {
         use Op::*;
-        let (inst, exec) = (&placed.inst, Operand::from(self.target.exec()));
+        let (inst, exec) = (self.allocation.inst(placed), Operand::from(self.target.exec()));
         let in_place = inst.dst[0] == exec && inst.src[0] == exec;
         let (mask, inverts) = match inst.op {
             S_AND_B32 | S_AND_B64 if in_place => (inst.src[1], false),

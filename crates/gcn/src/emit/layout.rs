@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use wavesmith_isa::Op;
 
-use crate::allocate::Allocation;
+use crate::allocate::{Allocation, Placed};
 use crate::ssa::{Block, Function};
 
 pub struct Layout<'a> {
@@ -53,6 +53,10 @@ impl<'a> Layout<'a> {
         layout
     }
 
+    fn op(&self, placed: &Placed) -> Op {
+        self.allocation.inst(placed).op
+    }
+
     fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
         self.function.blocks[block].wave.succs.iter().map(|succ| self.landing[succ.index()])
     }
@@ -65,7 +69,7 @@ impl<'a> Layout<'a> {
         let is_edge = matches!(data.wave.preds[..], [pred] if self.function.blocks[pred].wave.succs.len() == 2)
             && data.wave.succs.len() == 1
             && self.allocation.block(block).iter().all(|placed| {
-                placed.origin.is_none() || matches!(placed.inst.op, Op::S_MOV_B32 | Op::V_MOV_B32)
+                placed.origin.is_none() || matches!(self.op(placed), Op::S_MOV_B32 | Op::V_MOV_B32)
             });
         is_edge
             && self.successors(before).all(|next| next != block)
@@ -77,7 +81,7 @@ impl<'a> Layout<'a> {
     }
 
     pub fn only_ends(&self, block: Block) -> bool {
-        matches!(self.allocation.block(block), [only] if only.inst.op == Op::S_ENDPGM)
+        matches!(self.allocation.block(block), [only] if self.op(only) == Op::S_ENDPGM)
     }
 
     /// For the block at `place` in the order.
@@ -93,9 +97,9 @@ impl<'a> Layout<'a> {
         // A loop's back edge is the one that is taken most.
         let inverts = Some(taken) == next || Some(other) != next && other <= block;
         let (op, taken, other) = if inverts {
-            (opposite(last.inst.op), other, taken)
+            (opposite(self.op(last)), other, taken)
         } else {
-            (last.inst.op, taken, other)
+            (self.op(last), taken, other)
         };
         Exit { branch: Some((op, taken)), jump: Some(other).filter(|&to| Some(to) != next) }
     }

@@ -97,13 +97,14 @@ impl Emitter<'_> {
     }
 
     fn placed(&mut self, placed: &Placed) -> Result<(), Error> {
+        let inst = self.allocation.inst(placed);
         self.line = placed.line;
         if !self.readers.is_empty() && placed.kind == Kind::Real {
             if self.narrow_by_comparing(placed).is_some() {
                 return Ok(());
             }
-            if let Some(id) = placed.origin.filter(|_| placed.inst.is(Class::COMPARE)) {
-                self.compares.push((placed.inst.dst[0], id));
+            if let Some(id) = placed.origin.filter(|_| inst.is(Class::COMPARE)) {
+                self.compares.push((inst.dst[0], id));
             }
         }
         let instruction = match placed.kind {
@@ -114,12 +115,12 @@ impl Emitter<'_> {
                 Instruction::schedule_barrier(placed.line)
             }
             _ if placed.marks.contains(Marks::SOFT_WAIT) => {
-                Instruction::soft_wait(Accesses::from_bits_retain(placed.inst.imm), placed.line)
+                Instruction::soft_wait(Accesses::from_bits_retain(inst.imm), placed.line)
             }
             _ => {
                 let mut marks = machine::Marks::empty();
                 let avoids_lds =
-                    placed.inst.op.is(Class::FLAT) && placed.memory.spaces & Memory::LOCAL == 0;
+                    inst.op.is(Class::FLAT) && placed.memory.spaces & Memory::LOCAL == 0;
                 marks.set(
                     machine::Marks::NOT_LDS,
                     avoids_lds && !self.target.has(Feature::GlobalScratch),
@@ -127,11 +128,11 @@ impl Emitter<'_> {
                 marks.set(machine::Marks::ORDERED, placed.marks.contains(Marks::ORDERED));
                 marks.set(
                     machine::Marks::PINNED,
-                    placed.marks.contains(Marks::BOUNDARY) && !self.writes_exec(&placed.inst),
+                    placed.marks.contains(Marks::BOUNDARY) && !self.writes_exec(inst),
                 );
-                Instruction::new(shorten::shortest(&placed.inst, self.target), placed.line)
+                Instruction::new(shorten::shortest(inst, self.target), placed.line)
                     .marked(marks)
-                    .aliasing(alias(placed))
+                    .aliasing(alias(placed, inst))
             }
         };
         self.push(instruction);
@@ -224,9 +225,9 @@ impl Emitter<'_> {
     }
 }
 
-fn alias(placed: &Placed) -> Alias {
+fn alias(placed: &Placed, inst: &Inst) -> Alias {
     match placed.memory {
-        Memory { spaces: 0, .. } if placed.origin.is_some() && placed.inst.op.is(Class::LOAD) => {
+        Memory { spaces: 0, .. } if placed.origin.is_some() && inst.op.is(Class::LOAD) => {
             Alias::CONSTANT
         }
         Memory { object: 0, .. } => Alias::ANY,

@@ -5,7 +5,7 @@ use wavesmith_isa::{Inst, Op};
 use super::Selector;
 use super::materialize::Temps;
 use super::word::{Word, Words};
-use crate::ssa::{Binding, File, InstId, Instruction, Kind, Marks, Memory, Slot, Span, Temp};
+use crate::ssa::{Binding, File, InstId, Kind, Marks, Slot, Temp};
 
 impl Selector<'_> {
     /// Opens an instruction. Its operands must be in registers by now: nothing else may be built
@@ -39,14 +39,7 @@ impl Selector<'_> {
         if kind == Kind::Real && !self.target.supports(template.op) {
             self.lacks(format_args!("`{}`", template.op.name()));
         }
-        self.ssa.insts.push(Instruction {
-            kind,
-            template,
-            bindings: Span { start: first, len: self.first_binding() - first },
-            marks: Marks::empty(),
-            memory: Memory::default(),
-            line: self.line,
-        })
+        self.ssa.new_inst(kind, template, first, self.line)
     }
 
     #[inline]

@@ -4,7 +4,7 @@
 //! phis. The wave then goes to the first block at which any are parked. For a uniform branch with
 //! nothing parked on the way that is the target itself, so it stays a plain scalar branch.
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use wavesmith_ir::{self as ir, Function, Value};
 use wavesmith_isa::{Inst, Op, Reg, Target};
@@ -342,18 +342,23 @@ impl Selector<'_> {
 
     /// Numbers the blocks by their place in the order.
     pub(super) fn put_blocks_in_order(&mut self) {
+        assert_eq!(self.flow.order.len(), self.ssa.blocks.len(), "each block has one place");
         let mut numbers = vec![Block::default(); self.ssa.blocks.len()];
         for (number, block) in self.flow.order.iter().enumerate() {
             numbers[block.index()] = Block::new(number);
         }
-        let mut blocks = PrimaryMap::with_capacity(numbers.len());
-        for &block in &self.flow.order {
-            let mut data = std::mem::take(&mut self.ssa.blocks[block]);
-            for ssa::Edges { preds, succs } in [&mut data.wave, &mut data.lane] {
-                preds.iter_mut().chain(succs).for_each(|other| *other = numbers[other.index()]);
-            }
-            blocks.push(data);
+        let blocks = self.ssa.blocks.values_mut().into_slice();
+        for ssa::Edges { preds, succs } in
+            blocks.iter_mut().flat_map(|it| [&mut it.wave, &mut it.lane])
+        {
+            preds.iter_mut().chain(succs).for_each(|other| *other = numbers[other.index()]);
         }
-        self.ssa.blocks = blocks;
+        for at in 0..blocks.len() {
+            while numbers[at].index() != at {
+                let to = numbers[at].index();
+                blocks.swap(at, to);
+                numbers.swap(at, to);
+            }
+        }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Every IR instruction is selected when it is met. A user that folds an earlier one, as `v_fma`
 //! does a multiply, just reads that one's arguments; dead code removal drops what is left unused.
+//! Only the sums of pointers that [`folded`] picks are put off.
 //! An operation runs on the scalar unit exactly if it can and none of its sources is in a vector
 //! register, so nothing is moved between the files afterwards.
 
@@ -19,6 +20,7 @@ mod entry;
 mod float;
 mod flow;
 mod flow_plan;
+mod folded;
 mod halves;
 mod inline_asm;
 mod integer;
@@ -163,12 +165,16 @@ impl Selector<'_> {
     fn run(&mut self) -> Result<(), Error> {
         let (function, uniformity) = (self.function, self.uniformity);
         let count = function.blocks.values().map(|block| block.insts.len()).sum::<usize>();
-        self.ssa.insts.reserve(count + 32);
-        self.ssa.bindings.reserve(3 * count);
-        self.ssa.temps.reserve(4 * count);
+        let (insts, blocks) = (count + 4 * function.blocks.len() + 32, 4 * function.blocks.len());
+        self.ssa.blocks.reserve(blocks);
+        self.ssa.insts.reserve(insts);
+        self.ssa.templates.reserve(insts + count);
+        self.ssa.bindings.reserve(3 * insts);
+        self.ssa.temps.reserve(4 * insts);
         self.pool.reserve(2 * count);
 
         let escaping = escaping_values(function, uniformity);
+        let folding_uses = self.count_folding_uses();
         for (position, &block) in uniformity.layout.order().iter().enumerate() {
             (self.ir_block, self.position) = (block, position as u32);
             self.enter_block();
@@ -177,12 +183,16 @@ impl Selector<'_> {
             }
             self.find_partners();
             for &inst in &function.blocks[block].insts {
+                let escapes = escaping.get(inst.index()) == Some(&true);
+                if folding_uses[inst.index()] == self.uses[inst].max(1) && !escapes {
+                    continue;
+                }
                 self.line = function[inst].line;
                 self.instruction(inst);
                 if let Some(error) = self.error.take() {
                     return Err(error);
                 }
-                if escaping.get(inst.index()) == Some(&true) {
+                if escapes {
                     self.prepare_escape(inst);
                 }
             }

@@ -79,6 +79,12 @@ impl Selector<'_> {
                 let words = self.symbol_address(ir::Symbol::unpack(node.imm));
                 return self.pooled(&words);
             }
+            // It was put off, and what is made here is at hand only in its own block.
+            ir::Op::PtrAdd => {
+                self.pointer_add(value);
+                let home = &mut self.homes[value.index()];
+                return if node.block == self.ir_block { *home } else { std::mem::take(home) };
+            }
             _ => smallvec![Word::Undef; self.width(node.ty)],
         };
         let upper = if node.op == ir::Op::Const { Upper::Zeros } else { Upper::Unknown };

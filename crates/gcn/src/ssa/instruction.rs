@@ -1,15 +1,14 @@
 //! An instruction of machine SSA, and the constraints on its registers.
 
-use wavesmith_isa::Inst;
+use wavesmith_isa::Op;
 
 use super::Span;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Instruction {
     pub kind: Kind,
-    /// The opcode, modifiers, constants and unallocated registers. Bindings fill in the other
-    /// operands. A vector ALU instruction is in its long form, unless a literal needs the short one.
-    pub template: Inst,
+    /// That of its template.
+    pub op: Op,
     pub bindings: Span,
     pub marks: Marks,
     pub memory: Memory,

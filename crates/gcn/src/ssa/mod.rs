@@ -25,6 +25,7 @@ mod temp;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use wavesmith_isa::Inst;
 
 pub use instruction::{Binding, Instruction, Kind, Marks, Memory, Slot};
 pub use temp::{File, Span, Temp};
@@ -72,6 +73,10 @@ impl BlockData {
 pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub insts: PrimaryMap<InstId, Instruction>,
+    /// Each one's opcode, modifiers, constants and unallocated registers. Bindings fill in the other
+    /// operands. A vector ALU instruction is in its long form, unless a literal needs the short one.
+    /// They are large and few passes read them, so they lie apart. Allocation takes them at its end.
+    pub templates: PrimaryMap<InstId, Inst>,
     pub bindings: Vec<Binding>,
     pub temps: Vec<Temp>,
     pub temp_count: u32,
@@ -84,6 +89,19 @@ impl Function {
     pub fn new_temp(&mut self, file: File) -> Temp {
         self.temp_count += 1;
         Temp::new(self.temp_count, file)
+    }
+
+    /// Makes an instruction of the bindings from `first` on. It is in no block yet.
+    #[inline]
+    pub fn new_inst(&mut self, kind: Kind, template: Inst, first: u32, line: u32) -> InstId {
+        self.templates.push(template);
+        let bindings = Span { start: first, len: self.bindings.len() as u32 - first };
+        let (marks, memory) = Default::default();
+        self.insts.push(Instruction { kind, op: template.op, bindings, marks, memory, line })
+    }
+
+    pub fn set_template(&mut self, inst: InstId, template: Inst) {
+        (self.insts[inst].op, self.templates[inst]) = (template.op, template);
     }
 
     #[inline]

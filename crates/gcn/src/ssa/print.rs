@@ -27,25 +27,25 @@ impl fmt::Display for Function {
 
 impl Function {
     fn write_instruction(&self, f: &mut fmt::Formatter<'_>, id: InstId) -> fmt::Result {
-        let inst = &self.insts[id];
+        let (inst, template) = (&self.insts[id], &self.templates[id]);
         write!(f, "  {id}:")?;
         for binding in self.bindings(id).iter().filter(|binding| binding.written) {
             self.write_binding(f, binding)?;
         }
         match inst.kind {
-            Kind::Real => write!(f, " = {}", inst.template.op.name())?,
+            Kind::Real => write!(f, " = {}", inst.op.name())?,
             kind => write!(f, " = {kind:?}")?,
         }
         for binding in self.bindings(id).iter().filter(|binding| !binding.written) {
             self.write_binding(f, binding)?;
         }
-        for (index, operand) in inst.template.src.iter().enumerate() {
+        for (index, operand) in template.src.iter().enumerate() {
             if *operand != Operand::None {
                 write!(f, " {index}:{operand:?}")?;
             }
         }
-        if inst.template.offset != 0 {
-            write!(f, " offset:{}", inst.template.offset)?;
+        if template.offset != 0 {
+            write!(f, " offset:{}", template.offset)?;
         }
         inst.marks.iter_names().try_for_each(|(name, _)| write!(f, " {name}"))?;
         writeln!(f)

@@ -25,6 +25,27 @@ fn far_branches_reach_their_blocks_through_the_spare_pair() {
 }
 
 #[test]
+fn far_branches_to_one_block_share_a_jump_while_they_can_reach_it() {
+    let source = "s_cbranch_scc0 end\n20000 * v_nop\ns_cbranch_vccz end\nnear:\ns_cbranch_execz end
+        s_cbranch_scc1 near\ns_branch end\n33000 * v_nop\nend:\ns_endpgm";
+    let target = text::target("gfx900");
+    let mut program = text::program(target, Entry::Kernel, source);
+    let bytes = encode(&target, &mut program, Some(Reg::sgpr(10, 2))).unwrap().bytes;
+    let decoded = text::decoded(target, Entry::Kernel, &bytes);
+    let branches = decoded.instructions.iter().filter_map(|it| Some((it.inst.op, it.target()?)));
+    let reached = branches.map(|(op, block)| (op, decoded.block(block)[0].inst.op));
+    let expected = [
+        (Op::S_CBRANCH_SCC1, Op::V_NOP),
+        (Op::S_SETPC_B64, Op::S_ENDPGM),
+        (Op::S_CBRANCH_VCCZ, Op::S_GETPC_B64),
+        (Op::S_CBRANCH_EXECZ, Op::S_GETPC_B64),
+        (Op::S_CBRANCH_SCC1, Op::S_CBRANCH_EXECZ),
+        (Op::S_SETPC_B64, Op::S_ENDPGM),
+    ];
+    assert_eq!(reached.collect::<Vec<_>>(), expected);
+}
+
+#[test]
 fn no_branch_keeps_the_offset_that_gfx1010_cannot_take() {
     let target = text::target("gfx1010");
     let mut program =

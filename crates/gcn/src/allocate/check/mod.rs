@@ -165,7 +165,7 @@ impl Checker<'_> {
                 Some(id) => {
                     self.original(self.repeats.get(&id).copied().unwrap_or(id), placed, state)
                 }
-                None => self.added(block, &placed.inst, state, &mut swapped),
+                None => self.added(block, self.allocation.inst(placed), state, &mut swapped),
             }
             .map_err(|what| fault(placed.line, format!("{what} in {block}")))?;
         }
@@ -221,9 +221,10 @@ impl Checker<'_> {
             true => self.target.sgpr_alignment(reg.count),
             false => self.target.vgpr_alignment(reg.count),
         };
-        let is_matrix = placed.kind == Kind::Real && placed.inst.is(Class::MFMA | Class::WMMA);
+        let inst = self.allocation.inst(placed);
+        let is_matrix = placed.kind == Kind::Real && inst.is(Class::MFMA | Class::WMMA);
         let is_early =
-            binding.early_clobber || is_matrix && (reg.count > 4 || placed.inst.is(Class::WMMA));
+            binding.early_clobber || is_matrix && (reg.count > 4 || inst.is(Class::WMMA));
         let collides = |(index, (other, &its)): (usize, (&Binding, &Reg))| {
             let is_addend = is_matrix && other.slot == Slot::Src(2);
             match other.written {

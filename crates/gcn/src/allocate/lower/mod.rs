@@ -43,7 +43,7 @@ struct Lowering<'a> {
 }
 
 pub(super) fn lower(
-    function: &Function,
+    function: &mut Function,
     assignment: &Assignment,
     budget: &Budget,
     request: &Request,
@@ -55,6 +55,7 @@ pub(super) fn lower(
     let all_vgprs = budget.unreserved(File::Vector, 256);
     let out = Allocation {
         code: Vec::with_capacity(assignment.steps.len() + assignment.moves.len() + 8),
+        insts: std::mem::take(&mut function.templates),
         blocks: PrimaryMap::with_capacity(function.blocks.len()),
         operands: Vec::with_capacity(function.bindings.len()),
         used,
@@ -79,7 +80,7 @@ pub(super) fn lower(
         vector_end: 0,
         pending: Vec::new(),
     };
-    function.blocks.keys().for_each(|block| lowering.block(block));
+    lowering.function.blocks.keys().for_each(|block| lowering.block(block));
     lowering.out
 }
 
@@ -152,13 +153,13 @@ impl Lowering<'_> {
     #[inline]
     fn place(&mut self, id: InstId) {
         let source = &self.function.insts[id];
-        let mut inst = source.template;
         let operands = Span { start: self.out.operands.len() as u32, len: source.bindings.len };
         let mut is_vector = false;
         for binding in source.bindings.range() {
             let reg = self.operand(binding);
             is_vector |= reg.is_vector();
             self.out.operands.push(reg);
+            let inst = &mut self.out.insts[id];
             match self.function.bindings[binding].slot {
                 Slot::Dst(index) => inst.dst[usize::from(index)] = reg.into(),
                 Slot::Src(index) => inst.src[usize::from(index)] = reg.into(),
@@ -166,7 +167,15 @@ impl Lowering<'_> {
             }
         }
         let (kind, marks, memory, line) = (source.kind, source.marks, source.memory, source.line);
-        self.out.code.push(Placed { kind, inst, marks, memory, line, origin: Some(id), operands });
+        self.out.code.push(Placed {
+            kind,
+            inst: id,
+            marks,
+            memory,
+            line,
+            origin: Some(id),
+            operands,
+        });
         self.glued = marks.contains(Marks::GLUED);
         if is_vector {
             self.vector_end = self.out.code.len();
@@ -179,7 +188,7 @@ impl Lowering<'_> {
         }
         Placed {
             kind: Kind::Real,
-            inst,
+            inst: self.out.insts.push(inst),
             marks: if self.glued { Marks::GLUED } else { Marks::empty() },
             memory: Memory::default(),
             line: self.line,

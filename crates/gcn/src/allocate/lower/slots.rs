@@ -108,8 +108,8 @@ impl Lowering<'_> {
     fn widen_last_access(&mut self, offset: i32, reg: Reg, writes: bool) -> bool {
         let block_start = self.out.blocks.last().map_or(0, |(_, span)| span.range().end);
         let Some(last) = self.out.code[block_start..].last_mut() else { return false };
-        let memory = &mut last.memory;
-        let Some(old) = data(&mut last.inst, writes).reg() else { return false };
+        let (memory, inst) = (&mut last.memory, &mut self.out.insts[last.inst]);
+        let Some(old) = data(inst, writes).reg() else { return false };
         let continues = (memory.base, memory.writes) == (SPILL_BASE, writes)
             && last.origin.is_none()
             && memory.offset + memory.bytes as i32 == offset
@@ -118,8 +118,8 @@ impl Lowering<'_> {
             && old.count < 4
             && old.index.is_multiple_of(self.target.vgpr_alignment(2).into());
         if continues {
-            *data(&mut last.inst, writes) = old.with_count(old.count + 1).into();
-            last.inst.op = SCRATCH[usize::from(writes)][usize::from(old.count)];
+            *data(inst, writes) = old.with_count(old.count + 1).into();
+            inst.op = SCRATCH[usize::from(writes)][usize::from(old.count)];
             memory.bytes += 4;
             self.out.used.insert(reg);
         }

@@ -73,11 +73,11 @@ fn gather(function: &Function, target: Target, groups: &mut Groups) {
         let accumulation = || in_slot(Slot::Dst(0)).zip(in_slot(Slot::Src(2)));
         match inst.kind {
             Kind::Copy => wished.push((bindings[0].temps, bindings[1].temps)),
-            Kind::Real if inst.template.op.is(Class::SPARSE) => {}
-            Kind::Real if inst.template.op.is(Class::MFMA | Class::WMMA) => {
+            Kind::Real if inst.op.is(Class::SPARSE) => {}
+            Kind::Real if inst.op.is(Class::MFMA | Class::WMMA) => {
                 tied.extend(accumulation());
             }
-            Kind::Real if shrinks_in_place(inst.template.op) => wished.extend(accumulation()),
+            Kind::Real if shrinks_in_place(inst.op) => wished.extend(accumulation()),
             _ => {}
         }
     }

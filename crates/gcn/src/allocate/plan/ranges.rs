@@ -207,7 +207,7 @@ impl Builder<'_, '_> {
     #[inline]
     fn note_mask(&mut self, inst: &Instruction, binding: &Binding) {
         if let Slot::Src(2) = binding.slot
-            && inst.template.src_type(2) == Type::Mask
+            && inst.op.info().src[2] == Type::Mask
         {
             self.ranges.masks.extend(self.function.temps(binding.temps).first());
         }
@@ -220,7 +220,7 @@ impl Builder<'_, '_> {
         if !self.lingering {
             return 0;
         }
-        let class = inst.template.op.class();
+        let class = inst.op.class();
         let kind = match inst.kind {
             Kind::Real if class.intersects(Class::VMEM) => Class::VMEM,
             Kind::Real if class.intersects(Class::SMEM) => Class::SMEM,

@@ -199,7 +199,7 @@ impl Builder<'_> {
     fn is_boundary(&self, id: InstId) -> bool {
         let inst = &self.function.insts[id];
         inst.marks.contains(Marks::BOUNDARY)
-            || inst.template.op == Op::S_SETPRIO
+            || inst.op == Op::S_SETPRIO
             || matches!(
                 inst.kind,
                 Kind::Entry | Kind::SelectLanes { .. } | Kind::ScheduleBarrier { mask: 0 }
@@ -239,7 +239,7 @@ impl Builder<'_> {
             |start: usize, end: usize| Span { start: start as u32, len: (end - start) as u32 };
         let (operands, edges) = (self.graph.operands.len(), self.graph.edges.len());
         self.last_successor.push(NONE);
-        let mut timing = Timing::of(&function.insts[run[0]], self.target);
+        let mut timing = Timing::of(function, run[0], self.target);
         let mut transient = 0;
         for (index, &id) in run.iter().enumerate() {
             let (inst, bindings) = (&function.insts[id], function.bindings(id));
@@ -255,7 +255,7 @@ impl Builder<'_> {
                 }
             }
             if index != 0 {
-                timing = Timing::of(inst, self.target);
+                timing = Timing::of(function, id, self.target);
             }
             let (seen, list) = (&mut self.last_successor, &mut self.graph.edges);
             self.memory.add(node, inst, timing.unit, |pred| depend(seen, list, pred, node));

@@ -3,7 +3,7 @@
 use wavesmith_isa::{Class, Family, Generation, Op, Target, Type};
 
 use crate::allocate::spill::VECTOR_SLOTS;
-use crate::ssa::{Instruction, Kind};
+use crate::ssa::{Function, InstId, Kind};
 
 /// The part of the processor that an instruction goes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub(super) struct Timing {
 
 impl Timing {
     #[inline]
-    pub fn of(inst: &Instruction, target: Target) -> Timing {
+    pub fn of(function: &Function, id: InstId, target: Target) -> Timing {
         let is_rdna = target.generation() >= Generation::Gfx10;
         let by_family = |gcn, rdna| if is_rdna { rdna } else { gcn };
         let plain = |unit, latency| Timing {
@@ -64,8 +64,8 @@ impl Timing {
             reads_late: 0,
             accumulates: false,
         };
-        let template = &inst.template;
-        let class = template.op.class();
+        let (inst, template) = (&function.insts[id], &function.templates[id]);
+        let class = inst.op.class();
         let returns = class.intersects(Class::LOAD) || !class.intersects(Class::STORE);
         let is_in_memory = inst.memory.object == VECTOR_SLOTS;
         match inst.kind {
@@ -87,11 +87,11 @@ impl Timing {
             plain(Unit::Transcendental, by_family(4, 10))
         } else if class.intersects(Class::VALU) {
             let latency =
-                if is_rdna { rdna_latency(template.op) } else { gcn_latency(template.op, target) };
+                if is_rdna { rdna_latency(inst.op) } else { gcn_latency(inst.op, target) };
             let crosses_lanes = template.form.is_dpp() || class.intersects(Class::PERMLANE);
             Timing {
                 reads_late: 2 * u8::from(crosses_lanes && !is_rdna),
-                accumulates: is_multiply_add(template.op),
+                accumulates: is_multiply_add(inst.op),
                 ..plain(Unit::Vector, latency)
             }
         } else if class.intersects(Class::SMEM) {

@@ -33,14 +33,15 @@ fn assert_found(words: &str, plant: impl Fn(&mut Allocation) -> Option<()>) {
     }
 }
 
-fn added(allocation: &mut Allocation, op: Op) -> Option<&mut Placed> {
-    allocation.code.iter_mut().find(|placed| placed.origin.is_none() && placed.inst.op == op)
+fn added(allocation: &Allocation, op: Op) -> Option<&Placed> {
+    allocation.code.iter().find(|it| it.origin.is_none() && allocation.inst(it).op == op)
 }
 
 #[test]
 fn a_wrong_source_register() {
     assert_found("does not hold", |allocation| {
-        let store = allocation.code.iter().find(|placed| placed.inst.op == Op::GLOBAL_STORE_B32)?;
+        let store =
+            allocation.code.iter().find(|it| allocation.inst(it).op == Op::GLOBAL_STORE_B32)?;
         allocation.operands[store.operands.start as usize] = Reg::vgpr(200, 1);
         Some(())
     });
@@ -51,9 +52,8 @@ fn reloads_from_the_wrong_slot() {
     assert_found("does not hold", |allocation| {
         added(allocation, Op::SCRATCH_LOAD_B32)?;
         allocation.spill_bytes += 4;
-        let reloads =
-            allocation.code.iter_mut().filter(|each| each.inst.op == Op::SCRATCH_LOAD_B32);
-        reloads.for_each(|reload| reload.inst.offset += 4);
+        let reloads = allocation.insts.values_mut().filter(|inst| inst.op == Op::SCRATCH_LOAD_B32);
+        reloads.for_each(|reload| reload.offset += 4);
         Some(())
     });
 }
@@ -62,9 +62,8 @@ fn reloads_from_the_wrong_slot() {
 fn spills_to_the_wrong_lane() {
     assert_found("does not hold", |allocation| {
         added(allocation, Op::V_READLANE_B32)?;
-        let spills =
-            allocation.code.iter_mut().filter(|placed| placed.inst.op == Op::V_WRITELANE_B32);
-        spills.for_each(|spill| spill.inst.src[1] = Operand::int(63));
+        let spills = allocation.insts.values_mut().filter(|inst| inst.op == Op::V_WRITELANE_B32);
+        spills.for_each(|spill| spill.src[1] = Operand::int(63));
         Some(())
     });
 }

@@ -6,10 +6,7 @@ use wavesmith_isa::{Inst, Op, Target};
 
 use self::random::Generator;
 use super::{Request, allocate};
-use crate::ssa::{
-    Binding, Block, BlockData, File, Function, InstId, Instruction, Kind, Marks, Memory, Slot,
-    Span, Temp,
-};
+use crate::ssa::{Binding, Block, BlockData, File, Function, InstId, Kind, Marks, Slot, Temp};
 
 /// Builds machine SSA by hand. Results and sources fill the slots in order.
 struct Builder {
@@ -49,14 +46,8 @@ impl Builder {
                 self.function.bindings.push(binding);
             }
         }
-        let id = self.function.insts.push(Instruction {
-            kind,
-            template: Inst::bare(op),
-            bindings: Span { start, len: self.function.bindings.len() as u32 - start },
-            marks: if kind == Kind::Entry { Marks::KEPT | Marks::BOUNDARY } else { Marks::empty() },
-            memory: Memory::default(),
-            line: 1,
-        });
+        let id = self.function.new_inst(kind, Inst::bare(op), start, 1);
+        self.function.insts[id].marks.set(Marks::KEPT | Marks::BOUNDARY, kind == Kind::Entry);
         self.function.blocks[self.block].insts.push(id);
         id
     }

@@ -27,7 +27,7 @@ impl Kernel {
         let id = self.builder.real(Op::GLOBAL_LOAD_B32, &[&result], &[&self.offset, &self.base]);
         let inst = &mut self.builder.function.insts[id];
         inst.memory = Memory { base: 1, offset, bytes: 4 * len as u32, ..Memory::default() };
-        inst.template.offset = offset;
+        self.builder.function.templates[id].offset = offset;
         result
     }
 
@@ -91,7 +91,7 @@ impl Kernel {
 }
 
 fn ops(allocation: &Allocation) -> Vec<Op> {
-    allocation.code.iter().map(|placed| placed.inst.op).collect()
+    allocation.code.iter().map(|placed| allocation.inst(placed).op).collect()
 }
 
 fn added_in_loop(allocation: &Allocation, header: Block) -> usize {
@@ -106,7 +106,7 @@ fn accumulators_near_the_limit_get_no_copies() {
     kernel.matrix_loop(15);
     let allocation = kernel.finish("gfx942", Request::default());
     let added = allocation.code.iter().filter(|placed| placed.origin.is_none());
-    let added = added.map(|placed| placed.inst.display(target("gfx942")).to_string());
+    let added = added.map(|placed| allocation.inst(placed).display(target("gfx942")).to_string());
     assert_eq!(added.collect::<Vec<_>>(), [""; 0]);
     assert!(allocation.used.count(File::Vector) <= 15 * 16 + 8);
 }
@@ -125,8 +125,9 @@ fn gfx908_accumulates_in_agprs() {
     let mut kernel = Kernel::new();
     let header = kernel.matrix_loop(2);
     let allocation = kernel.finish("gfx908", Request::default());
-    let products = allocation.code.iter().filter(|placed| placed.inst.is(Class::MFMA));
-    let in_agprs = products.map(|placed| placed.inst.dst[0].reg().is_some_and(Reg::is_agpr));
+    let products = allocation.code.iter().filter(|placed| allocation.inst(placed).is(Class::MFMA));
+    let in_agprs =
+        products.map(|placed| allocation.inst(placed).dst[0].reg().is_some_and(Reg::is_agpr));
     assert_eq!(in_agprs.collect::<Vec<_>>(), [true, true]);
     assert_eq!(added_in_loop(&allocation, header), 0);
 }

@@ -136,7 +136,7 @@ impl Generator {
             5 if self.makes_calls => return self.call(),
             6 => {
                 let id = self.builder.real(by_file(Op::S_MOV_B32, Op::V_MOV_B32), &[&one], &[]);
-                self.builder.function.insts[id].template.src[0] = Operand::ZERO;
+                self.builder.function.templates[id].src[0] = Operand::ZERO;
                 self.builder.function.insts[id].marks = Marks::REMATERIALIZABLE;
             }
             7 => drop(self.builder.add(Kind::Copy, Op::S_NOP, &[&one], &[&b])),

@@ -131,8 +131,8 @@ impl Selector<'_> {
         let is_constant =
             |value| function.ty(value).address_space() == Some(AddressSpace::CONSTANT);
         let mut values = (0..function.value_count()).map(cranelift_entity::EntityRef::new);
-        is_constant(pointer)
-            && values.any(|value| function.op(value) == Op::Address && is_constant(value))
+        let search = || values.any(|value| function.op(value) == Op::Address && is_constant(value));
+        is_constant(pointer) && *self.names_constant_variable.get_or_init(search)
     }
 
     /// Constant variables, arguments and buffers are fetched apart, so a pointer must be to one kind.

@@ -10,6 +10,8 @@ mod flow;
 mod memory;
 mod shader;
 
+use std::cell::OnceCell;
+
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -51,6 +53,7 @@ struct Selector<'a> {
     inputs: Vec<Words>,
     /// The channel of each private slot.
     slot_channels: FxHashMap<Value, u8>,
+    names_constant_variable: OnceCell<bool>,
     line: u32,
 }
 
@@ -71,6 +74,7 @@ pub(super) fn select(
         uses: UseCounts::compute(function),
         build: Builder::new(processor.generation, function.is_kernel()),
         variables: Variables::default(),
+        names_constant_variable: OnceCell::new(),
         starts: vec![UNSELECTED; function.value_count()],
         operands: Vec::with_capacity(function.value_count()),
         argument_offsets: argument_offsets(&function.params),
