@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use wavesmith_emu::launch::{Arg, Launch};
-use wavesmith_tests::random::{Program, check_with, is_refusal, reduce};
+use wavesmith_tests::random::{Program, check_with, reduce};
 use wavesmith_tests::{all_targets, compile, interpret, split_target, wave_size};
 
 use crate::Result;
@@ -32,6 +32,10 @@ pub struct Args {
     #[arg(long, default_value_t = 5)]
     failures: usize,
 
+    /// Do not reduce the programs that fail
+    #[arg(long)]
+    whole: bool,
+
     /// Where each failure is written, reduced, as a file test
     #[arg(long, default_value = "target/fuzz")]
     out: PathBuf,
@@ -51,15 +55,15 @@ pub fn run(args: &Args) -> Result<()> {
             (Program::new(seed, target), |it: &Program| check_with(it, target, compiler));
         ran += 1;
         let Err(cause) = check(&program) else { continue };
-        if is_refusal(&cause) {
-            println!("{seed} on {target} is refused: {cause}");
+        if args.llc.is_some() && cause.starts_with("compiler") {
             refused += 1;
             continue;
         }
         // A panic in the compiler comes back as an error, and need not be printed at every step.
         let hook = std::panic::take_hook();
         std::panic::set_hook(Box::new(|_| {}));
-        let program = reduce(program, &|it| check(it).is_err_and(|it| kind(&it) == kind(&cause)));
+        let still_fails = |it: &Program| check(it).is_err_and(|it| kind(&it) == kind(&cause));
+        let program = if args.whole { program } else { reduce(program, &still_fails) };
         std::panic::set_hook(hook);
         let path = args.out.join(format!("{seed}.ll"));
         save(&program, target, &path)?;
@@ -71,7 +75,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     println!("{} of {ran} programs agree", ran - failed - refused);
     if refused > 0 {
-        println!("{refused} were refused for want of registers, and did not run");
+        println!("llc could not compile {refused} of them");
     }
     if failed == 0 { Ok(()) } else { Err("some programs disagree".into()) }
 }

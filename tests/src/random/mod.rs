@@ -13,7 +13,6 @@ mod reduce;
 mod writer;
 
 pub use program::Program;
-pub use r600::is_refusal;
 pub use reduce::reduce;
 
 use crate::{compare, compile, emulate, interpret, wave_size};

@@ -15,6 +15,9 @@ pub const GROUPS: u32 = 2;
 
 /// The most variables that a function takes as parameters.
 const MAX_PARAMS: usize = 5;
+/// The most that the variables take on the R600 family, which cannot spill: a quarter of its
+/// registers, as phis and calls hold them several times over.
+const R600_DWORDS: u32 = 124;
 
 #[derive(Clone, Copy)]
 pub struct Variable {
@@ -111,7 +114,12 @@ impl Program {
         let palette: Vec<_> =
             (0..1 + dice.below(5)).map(|_| supported(random_type(&mut dice))).collect();
         let mut variable = |_| Variable { ty: dice.pick(&palette), is_scalar: dice.one_in(3) };
-        let variables: Vec<_> = (0..count).map(&mut variable).collect();
+        let mut variables: Vec<_> = (0..count).map(&mut variable).collect();
+        while r600.is_some() && variables.iter().map(|it| it.ty.dwords()).sum::<u32>() > R600_DWORDS
+        {
+            variables.pop();
+        }
+        let count = variables.len() as u32;
 
         use Action::*;
         let mut actions = vec![Assign; 6];

@@ -10,11 +10,6 @@ use super::writer::{Val, Writer};
 
 const SMALLEST: f64 = 1.0 / (1u64 << 40) as f64;
 
-/// Whether a failure is the one limit that a program may run into: there is nowhere to spill to.
-pub fn is_refusal(cause: &str) -> bool {
-    cause.starts_with("compiler: ") && cause.contains(" the 124 registers")
-}
-
 impl Writer<'_> {
     fn flushes(&self, ty: Type) -> bool {
         self.program.r600.is_some() && matches!(ty.element(), Type::F32 | Type::BF16)

@@ -86,7 +86,14 @@ pub fn tell(message: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{message}");
 }
 
+/// glibc gives a large block back to the system when it is freed, so each pass over a huge kernel
+/// faults its tables in anew. Once it has seen a block this large freed, it keeps the smaller ones.
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
+}
+
 fn main() -> ExitCode {
+    keep_freed_memory();
     let words = llc::respell(std::env::args_os().collect());
     match dispatch(CommandLine::parse_from(words).command) {
         Ok(status) => ExitCode::from(status as u8),
