@@ -116,7 +116,7 @@ impl Insertions {
                 insts.push(inst);
             }
             insts.extend_from_slice(&old[copied..]);
-            function.blocks[run[0].0].insts = insts;
+            function.blocks[run[0].0].insts = insts.into();
         }
     }
 }

@@ -182,7 +182,8 @@ impl Pruner {
                 }
             }
             insts.clear();
-            insts.append(&mut kept);
+            insts.extend_from_slice(&kept);
+            kept.clear();
             function.blocks[block].insts = insts;
         }
     }

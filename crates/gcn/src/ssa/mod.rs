@@ -54,7 +54,8 @@ pub struct Phi {
 #[derive(Clone, Debug, Default)]
 pub struct BlockData {
     pub phis: Vec<Phi>,
-    pub insts: Vec<InstId>,
+    /// Most blocks only stand for an edge or set EXEC.
+    pub insts: SmallVec<[InstId; 4]>,
     pub wave: Edges,
     pub lane: Edges,
     pub has_lanes: bool,

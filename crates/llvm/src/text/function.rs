@@ -1,8 +1,10 @@
 //! A function's body: its statements, and the names of its values and labels.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use wavesmith_ir::{Error, Function};
 
 use super::Header;
@@ -45,7 +47,10 @@ pub(super) struct Parser<'p, 'a> {
     pub in_phi: bool,
     metadata: &'p TextMetadata<'a>,
     locals: Vec<Local>,
-    short_names: FxHashMap<ShortName, u32>,
+    /// One for each odd slot, with 0 for a long name.
+    names: Vec<ShortName>,
+    /// Indices into `names`. A name is mostly used soon after it is made, so both stay in the cache.
+    short_names: HashTable<u32>,
     long_names: FxHashMap<Cow<'a, str>, u32>,
     /// Greater numbers are looked up as names, so that they cannot make `locals` huge.
     max_number: u64,
@@ -73,7 +78,8 @@ pub(super) fn read<'p, 'a>(
         in_phi: false,
         metadata,
         locals: vec![Local::Unknown; 2 * values],
-        short_names: FxHashMap::default(),
+        names: Vec::new(),
+        short_names: HashTable::new(),
         long_names: FxHashMap::default(),
         max_number: 2 * values as u64,
         next_number: 0,
@@ -287,24 +293,28 @@ impl<'a> Parser<'_, 'a> {
         if name.len() <= size_of::<ShortName>() {
             return self.short_slot(from_bytes(name.as_bytes()));
         }
-        let next = self.next_named_slot();
-        let slot = *self.long_names.entry(name).or_insert(next);
-        self.reserve(slot as Slot)
+        let index = *self.long_names.entry(name).or_insert_with(|| {
+            self.names.push(0);
+            self.names.len() as u32 - 1
+        });
+        self.reserve(2 * index as Slot + 1)
     }
 
     #[inline]
     fn short_slot(&mut self, name: ShortName) -> Slot {
+        let names = &mut self.names;
+        let hash = |&index: &u32| FxBuildHasher.hash_one(names[index as usize]);
         // A front end that has named many values names them all.
-        if self.short_names.len() == 24 {
-            self.short_names.reserve(self.max_number as usize / 2);
+        if names.len() == 24 {
+            self.short_names.reserve(self.max_number as usize / 2, hash);
         }
-        let next = self.next_named_slot();
-        let slot = *self.short_names.entry(name).or_insert(next);
-        self.reserve(slot as Slot)
-    }
-
-    fn next_named_slot(&self) -> u32 {
-        2 * (self.short_names.len() + self.long_names.len()) as u32 + 1
+        let is_same = |&index: &u32| names[index as usize] == name;
+        let entry = self.short_names.entry(FxBuildHasher.hash_one(name), is_same, hash);
+        let index = *entry.or_insert(names.len() as u32).get() as usize;
+        if index == names.len() {
+            names.push(name);
+        }
+        self.reserve(2 * index + 1)
     }
 
     #[inline(always)]

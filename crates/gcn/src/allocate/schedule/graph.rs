@@ -11,7 +11,7 @@ use super::memory::MemoryOrder;
 use super::timing::{Timing, Unit};
 use crate::allocate::alignment::Overlap;
 use crate::allocate::liveness::Liveness;
-use crate::ssa::{Block, Function, InstId, Kind, Marks, Span, Temp};
+use crate::ssa::{Block, File, Function, InstId, Kind, Marks, Span, Temp};
 
 pub(super) const NONE: u32 = u32::MAX;
 
@@ -21,6 +21,23 @@ const FURTHEST_READER: usize = 1024;
 /// Registers of each file, or a change in them. The fourth is padding.
 pub(super) type Pressure = [i32; 4];
 
+/// A small count for each file, in one word so that adding to it needs no memory.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally(u64);
+
+impl Tally {
+    #[inline]
+    pub fn with(self, file: File, counts: bool) -> Tally {
+        Tally(self.0 + (u64::from(counts) << (16 * file as u32)))
+    }
+
+    #[inline]
+    pub fn less(self, other: Tally) -> Pressure {
+        let count = |tally: Tally, file: usize| i32::from((tally.0 >> (16 * file)) as u16);
+        std::array::from_fn(|file| count(self, file) - count(other, file))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Node {
     pub insts: Span,
@@ -28,6 +45,8 @@ pub(super) struct Node {
     pub uses: Span,
     /// The values that it writes are consecutive.
     pub results: Span,
+    /// Those of them that something reads.
+    pub born: Tally,
     /// In `edges`.
     pub preds: Span,
     pub timing: Timing,
@@ -95,6 +114,7 @@ impl Graph {
         };
         function.blocks.keys().for_each(|block| builder.block(block, liveness));
         builder.graph.list_successors();
+        builder.graph.count_births();
         builder.graph
     }
 
@@ -117,6 +137,14 @@ impl Graph {
     #[inline]
     pub fn file(&self, value: u32) -> usize {
         self.values[value as usize].temp.file() as usize
+    }
+
+    fn count_births(&mut self) {
+        for node in &mut self.nodes {
+            let results = self.values[node.results.range()].iter();
+            node.born =
+                results.fold(node.born, |born, it| born.with(it.temp.file(), it.readers != 0));
+        }
     }
 
     fn list_successors(&mut self) {
@@ -273,6 +301,7 @@ impl Builder<'_> {
             insts: span(graph.insts.len(), graph.insts.len() + run.len()),
             uses: span(operands, graph.operands.len()),
             results: span(results, graph.values.len()),
+            born: Tally::default(),
             preds: span(edges, graph.edges.len()),
             timing,
             transient: transient.min(255) as u8,

@@ -7,12 +7,12 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::graph::{Graph, NONE, Pressure, Region};
+use super::graph::{Graph, NONE, Pressure, Region, Tally};
 use super::pipeline::Pipeline;
 use super::reference::{Reference, higher};
 use super::timing::Unit;
 use crate::allocate::budget::VECTOR;
-use crate::ssa::Function;
+use crate::ssa::{File, Function};
 
 /// The furthest that a node runs ahead, in places. It keeps the work linear.
 const REACH: u32 = 2048;
@@ -28,6 +28,8 @@ pub(super) struct Tuning {
     pub cluster: u32,
     /// Scales latencies where they decide what is urgent, in quarters.
     pub urgency: i32,
+    /// Of each region only so many nodes are scheduled, and its cost is scaled up from theirs.
+    pub sample: usize,
 }
 
 pub(super) struct Schedule {
@@ -51,8 +53,9 @@ struct NodeState {
     obstacle: u32,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct ValueState {
+    file: File,
     readers: u32,
     /// The position of its last reader.
     last: u32,
@@ -130,7 +133,7 @@ pub(super) fn schedule(
         values: graph
             .values
             .iter()
-            .map(|value| ValueState { readers: value.readers, last: 0 })
+            .map(|value| ValueState { file: value.temp.file(), readers: value.readers, last: 0 })
             .collect(),
         arrivals: vec![Arrival { time: 0, unit: Unit::None }; function.temp_count as usize + 1],
         pending: BinaryHeap::new(),
@@ -173,12 +176,21 @@ impl Lister<'_> {
             }
         }
         let mut pipeline = Pipeline::new(self.function, self.graph, region);
-        while self.head < self.end {
+        let (before, sample) =
+            ((self.out.cost, self.out.starved), region.nodes.len().min(self.tuning.sample));
+        while self.head < region.nodes.start + sample {
             let piped = pipeline.as_mut().and_then(|pipeline| pipeline.pick(self));
             match piped.or_else(|| self.pick()) {
                 Some(node) => self.issue(node),
                 None => self.wait(),
             }
+        }
+        if sample < region.nodes.len() {
+            let scaled = |sum: u64, before: u64| {
+                before + (sum - before) * region.nodes.len() as u64 / sample as u64
+            };
+            self.out.cost = scaled(self.out.cost, before.0);
+            self.out.starved = scaled(self.out.starved, before.1);
         }
         self.pending.clear();
         self.queues.iter_mut().for_each(BinaryHeap::clear);
@@ -366,14 +378,9 @@ impl Lister<'_> {
 
     #[inline]
     fn growth(&self, node: u32) -> Pressure {
-        let mut growth = [0; 4];
-        for value in &self.graph.values[self.graph.nodes[node as usize].results.range()] {
-            growth[value.temp.file() as usize] += i32::from(value.readers != 0);
-        }
-        for &value in self.graph.uses(node) {
-            growth[self.graph.file(value)] -= i32::from(self.values[value as usize].readers == 1);
-        }
-        growth
+        let states = self.graph.uses(node).iter().map(|&value| self.values[value as usize]);
+        let freed = states.fold(Tally::default(), |freed, it| freed.with(it.file, it.readers == 1));
+        self.graph.nodes[node as usize].born.less(freed)
     }
 
     /// Whether the node can run now and leave room for all that it passes.
@@ -466,7 +473,7 @@ impl Lister<'_> {
             if state.readers != 0 {
                 continue;
             }
-            let file = graph.file(value);
+            let file = state.file as usize;
             if state.last as usize == position {
                 growth[file] -= 1;
             } else {

@@ -19,6 +19,8 @@ use crate::ssa::{File, Function};
 
 /// How many lower occupancies are tried for a schedule that starves.
 const STEPS_DOWN: u32 = 4;
+/// Occupancies are compared on at most so many nodes of each region.
+const SAMPLE: usize = 8192;
 
 pub(super) struct Scheduler {
     graph: Graph,
@@ -80,7 +82,7 @@ impl Scheduler {
             waves * waves / (cost * cost * cost)
         };
         let first = self.first_aim(budget, request.strategy);
-        let mut best = (first, self.run(function, budget, request, first));
+        let mut best = (first, self.run(function, budget, request, first, SAMPLE));
         let (mut aim, mut is_starved) = (first, best.1.starved > best.1.cost / 8);
         for _ in 0..STEPS_DOWN {
             let waves = self.step_down(budget, aim.waves);
@@ -89,11 +91,14 @@ impl Scheduler {
                 break;
             }
             aim = Aim { waves, margin: first.margin + 2 };
-            let schedule = self.run(function, budget, request, aim);
+            let schedule = self.run(function, budget, request, aim, SAMPLE);
             is_starved = schedule.starved > schedule.cost / 8;
             if merit(aim, &schedule) > merit(best.0, &best.1) {
                 best = (aim, schedule);
             }
+        }
+        if best.1.order.len() < self.graph.nodes.len() {
+            return (best.0, self.apply(function, budget, request, best.0));
         }
         self.write(function, &best.1.order);
         (best.0, counts(best.1.peak))
@@ -125,12 +130,19 @@ impl Scheduler {
         request: &Request,
         aim: Aim,
     ) -> Counts {
-        let schedule = self.run(function, budget, request, aim);
+        let schedule = self.run(function, budget, request, aim, usize::MAX);
         self.write(function, &schedule.order);
         counts(schedule.peak)
     }
 
-    fn run(&self, function: &Function, budget: &Budget, request: &Request, aim: Aim) -> Schedule {
+    fn run(
+        &self,
+        function: &Function,
+        budget: &Budget,
+        request: &Request,
+        aim: Aim,
+        sample: usize,
+    ) -> Schedule {
         let least = self.least();
         let vgprs = self.ceiling(budget, aim.waves);
         let sgprs = budget.allowed(0).of(File::Scalar).len();
@@ -140,6 +152,7 @@ impl Scheduler {
             reserve: request.strategy.reserve,
             cluster: if request.cluster { request.strategy.cluster } else { 0 },
             urgency: request.strategy.urgency,
+            sample,
         };
         list::schedule(function, &self.graph, &self.reference, tuning)
     }

@@ -1,9 +1,9 @@
 //! An order of each region that needs few registers, which the list scheduler can always fall
 //! back on.
 
-use super::graph::{Graph, NONE, Pressure, Region};
+use super::graph::{Graph, NONE, Pressure, Region, Tally};
 use super::timing::Unit;
-use crate::allocate::budget::{SCALAR, VECTOR};
+use crate::allocate::budget::{ACCUMULATOR, SCALAR, VECTOR};
 
 /// How many producers deep a node's cost in registers is followed.
 const LOOKAHEAD: u32 = 3;
@@ -200,7 +200,7 @@ impl<'a> Sinker<'a> {
             offers.extend((self.waiting[pred as usize] == 0).then_some(pred));
         }
         // The cheapest goes first, so that it is out of the way of the others.
-        offers[start..].sort_by_key(|&pred| (-self.growth(pred, 0)[0], pred));
+        offers[start..].sort_unstable_by_key(|&pred| (-self.growth(pred, 0)[0], pred));
     }
 
     fn is_free(&self, node: u32) -> bool {
@@ -211,14 +211,12 @@ impl<'a> Sinker<'a> {
     /// producers that only it waits for are placed too.
     fn growth(&self, node: u32, depth: u32) -> [i32; 2] {
         let graph = self.graph;
-        let kind = |value: u32| usize::from(graph.file(value) == SCALAR);
-        let mut growth = [0; 2];
-        for value in graph.nodes[node as usize].results.range() {
-            growth[kind(value as u32)] -= i32::from(graph.values[value].readers != 0);
-        }
-        for &value in graph.uses(node) {
-            growth[kind(value)] += i32::from(!self.live[value as usize]);
-        }
+        let wakes = |woken: Tally, &value: &u32| {
+            woken.with(graph.values[value as usize].temp.file(), !self.live[value as usize])
+        };
+        let woken = graph.uses(node).iter().fold(Tally::default(), wakes);
+        let change = woken.less(graph.nodes[node as usize].born);
+        let mut growth = [change[VECTOR] + change[ACCUMULATOR], change[SCALAR]];
         if depth != 0 && growth > [0, 0] {
             for &pred in graph.preds(node).iter().filter(|&&pred| self.waiting[pred as usize] == 1)
             {
