@@ -2,13 +2,18 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use wavesmith_emu::launch::{Arg, Launch};
 use wavesmith_tests::random::{Program, check_with, reduce};
 use wavesmith_tests::{all_targets, compile, interpret, split_target, wave_size};
 
 use crate::Result;
+
+/// Its R600 back end never ends on some programs.
+const LLC_PATIENCE: Duration = Duration::from_secs(5);
+const LLC_FAILS: &str = "llc fails";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,7 +60,7 @@ pub fn run(args: &Args) -> Result<()> {
             (Program::new(seed, target), |it: &Program| check_with(it, target, compiler));
         ran += 1;
         let Err(cause) = check(&program) else { continue };
-        if args.llc.is_some() && cause.starts_with("compiler") {
+        if cause.ends_with(LLC_FAILS) {
             refused += 1;
             continue;
         }
@@ -87,19 +92,23 @@ fn kind(cause: &str) -> String {
 }
 
 fn compile_with_llc(llc: &str, ir: &str, target: &str) -> Result<Vec<u8>> {
-    let ((mcpu, mattr), file) = (split_target(target), tempfile::NamedTempFile::new()?);
-    std::fs::write(&file, ir)?;
-    let flags =
-        [format!("-mcpu={mcpu}"), format!("-mattr={mattr}"), "-filetype=obj".into(), "-o=-".into()];
-    let output = Command::new(llc).args(flags).arg(file.path()).output()?;
-    match output.status.success() {
-        true => Ok(output.stdout),
-        false => Err(String::from_utf8_lossy(&output.stderr)
-            .lines()
-            .next()
-            .unwrap_or("llc failed")
-            .into()),
+    let ((mcpu, mattr), folder) = (split_target(target), tempfile::tempdir()?);
+    let [input, output] = ["k.ll", "k.o"].map(|name| folder.path().join(name));
+    std::fs::write(&input, ir)?;
+    let mut child = Command::new(llc)
+        .args([&format!("-mcpu={mcpu}"), &format!("-mattr={mattr}"), "-filetype=obj", "-o"])
+        .args([&output, &input])
+        .stderr(Stdio::null())
+        .spawn()?;
+    let start = Instant::now();
+    while child.try_wait()?.is_none() && start.elapsed() < LLC_PATIENCE {
+        std::thread::sleep(Duration::from_millis(2));
     }
+    child.kill()?;
+    if !child.wait()?.success() {
+        return Err(LLC_FAILS.into());
+    }
+    Ok(std::fs::read(output)?)
 }
 
 /// Writes the program, and beside it a launch file that expects the interpreter's results.

@@ -160,7 +160,7 @@ impl Program {
         let mut buffer = |size: u32, is_random: bool| {
             let mut bytes = vec![0; size as usize];
             if is_random {
-                random.fill_bytes(&mut bytes);
+                bytes.fill_with(|| random.bits() as u8);
             }
             let array = Array { dtype: Dtype::Uint8, shape: vec![bytes.len()], bytes };
             Arg::Buffer(Buffer { array, expect: None })
@@ -174,7 +174,10 @@ impl Program {
             Arg::Value((random.bits() as u32).to_le_bytes().into()),
             Arg::Value(random.bits().to_le_bytes().into()),
         ];
-        Launch::new([GROUPS, 1, 1], [self.threads, 1, 1], args)
+        Launch {
+            kernel: Some("main".into()),
+            ..Launch::new([GROUPS, 1, 1], [self.threads, 1, 1], args)
+        }
     }
 }
 

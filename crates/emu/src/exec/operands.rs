@@ -1,6 +1,6 @@
 //! The vector unit's sources and destinations, with their selections and modifiers.
 
-use wavesmith_isa::{Class, Form, Half, Inst, Operand, Select, Target, Type, Unused};
+use wavesmith_isa::{Class, Form, Half, Inst, Op, Operand, Select, Target, Type, Unused};
 
 use crate::alu::Num;
 use crate::alu::rows::{LANES, Row, from_half, merge};
@@ -137,6 +137,14 @@ impl Source {
             }
             Type::PkF16 | Type::PkBf16 => (Pick::Whole, Signs::of(inst, index, 0x8000_8000)),
             Type::I32 if is_vop3p => (Pick::Whole, Signs::default()),
+            // Only their lowest bits count, and `op_sel` says of which half.
+            Type::I32
+                if index == 2
+                    && matches!(inst.op, Op::V_ALIGNBIT_B32 | Op::V_ALIGNBYTE_B32)
+                    && is_high =>
+            {
+                (half(true), Signs::default())
+            }
             _ if ty.is_16_bit() => (half(is_high), Signs::of(inst, index, 1 << 15)),
             _ => (Pick::Whole, Signs::of(inst, index, 1 << 31)),
         };
