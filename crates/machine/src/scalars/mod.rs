@@ -1,10 +1,14 @@
 //! What is known of the registers that decide scalar branches, so that paths can be ruled out.
 //!
 //! Hand-written kernels wait only on the paths that can happen: a loop's first trip, the tail
-//! that the parity of its count picks, or one arm for each wave of the workgroup.
+//! that the remainder of its count picks, or one arm for each wave of the workgroup.
 
+mod count;
+mod division;
 mod value;
 
+use count::Count;
+use division::Division;
 use value::{Order, Value};
 use wavesmith_isa::{Form, Inst, Op, Operand, Reg, Type};
 
@@ -35,11 +39,17 @@ pub(crate) struct Facts {
     excesses: Vec<(Pair, i64)>,
     /// SCC is set exactly if the test has this outcome.
     scc: Option<(Test, bool)>,
+    counts: Vec<(Reg, Count)>,
+    /// Pairs of scalar registers that hold the same.
+    copies: Vec<(Reg, Reg)>,
+    division: Option<Division>,
+    /// EXEC is not zero.
+    has_lanes: bool,
 }
 
 impl Facts {
     pub(crate) fn at_entry(code: &Code) -> Facts {
-        let mut facts = Facts::default();
+        let mut facts = Facts { has_lanes: code.entry == Entry::Kernel, ..Facts::default() };
         if let (Entry::Kernel, Some(size @ 1..)) = (code.entry, code.max_group_size) {
             facts.set(Reg::vgpr(0, 1).into(), Value::new(ID_BITS, 0, i64::from(size) - 1));
         }
@@ -58,6 +68,16 @@ impl Facts {
         self.values.extend((value != Value::ANY).then_some((reg, value)));
     }
 
+    fn count(&self, operand: Operand) -> Option<Count> {
+        let recorded = self.counts.iter().find(|(reg, _)| operand.reg() == Some(*reg));
+        let constant = self.get(operand).as_constant().map(|it| Count::constant(it as u32));
+        constant.or(recorded.map(|&(_, count)| count))
+    }
+
+    fn are_copies(&self, one: Reg, other: Reg) -> bool {
+        one == other || self.copies.iter().any(|&pair| pair == (one, other) || pair == (other, one))
+    }
+
     fn excess(&self, pair @ (order, left, right): Pair) -> i64 {
         let by_bounds = self.get(left).bounds(order).1 - self.get(right).bounds(order).0;
         let recorded = self.excesses.iter().filter(|(other, _)| *other == pair);
@@ -67,6 +87,8 @@ impl Facts {
     fn forget(&mut self, written: Access) {
         let is_lost = |operand: Operand| operand.reg().is_some_and(|reg| written.touches(reg));
         self.values.retain(|&(reg, _)| !written.touches(reg));
+        self.counts.retain(|&(reg, _)| !written.touches(reg));
+        self.copies.retain(|&(one, other)| !written.touches(one) && !written.touches(other));
         self.excesses.retain(|&((_, left, right), _)| !is_lost(left) && !is_lost(right));
         self.scc.take_if(|&mut (Test::Equal(left, right) | Test::Less(_, left, right), _)| {
             written.touches(Reg::SCC) || is_lost(left) || is_lost(right)
@@ -81,15 +103,21 @@ impl Facts {
             return *self = Facts::default();
         }
         let inst = code.inst(id);
-        let (result, counted) = (self.result(inst), self.excesses_after_counting(inst));
+        let division = Division::after(self, inst, code.accesses(id));
+        let result = self.remainder(division.as_ref(), inst).unwrap_or_else(|| self.result(inst));
+        let (counted, count) = (self.excesses_after_counting(inst), self.count_after(inst));
+        self.division = division;
         code.accesses(id).iter().filter(|it| it.writes()).for_each(|&it| self.forget(it));
         if class.intersects(Class::WRITES_EXEC | Class::INDEXES_REGISTERS) {
             self.values.retain(|(reg, _)| !reg.is_vgpr());
+            (self.division, self.has_lanes) = (None, false);
         }
         if result != Value::ANY {
             self.set(inst.dst[0], result);
         }
         self.excesses.extend(counted);
+        self.counts.extend(inst.dst[0].reg().zip(count));
+        self.copies.extend(copy(inst));
         self.scc = comparison(inst).or(self.scc);
     }
 
@@ -115,9 +143,16 @@ impl Facts {
         }
     }
 
-    /// If `inst` counts a register up, that one's excesses afterwards. Should the count wrap, it
-    /// becomes smaller, so they hold all the more.
-    fn excesses_after_counting(&self, inst: &Inst) -> Vec<(Pair, i64)> {
+    /// The result of `inst`, if it ends `division` with the remainder.
+    fn remainder(&self, division: Option<&Division>, inst: &Inst) -> Option<Value> {
+        let (dividend, divisor) = division?.remainder_in(inst.dst[0].reg()?)?;
+        let known = self.count(dividend.into()).and_then(|count| count.remainder(divisor));
+        let (least, most) = known.map_or((0, divisor - 1), |it| (it, it));
+        Some(Value::between(least.into(), most.into()))
+    }
+
+    /// By how much `inst` counts its result up.
+    fn stride(&self, inst: &Inst) -> Option<i64> {
         let counter = inst.dst[0];
         let stride = match inst.op {
             Op::S_ADDK_I32 => Some((inst.imm as i16).into()),
@@ -126,8 +161,20 @@ impl Facts {
             }
             _ => None,
         };
-        let Some(stride @ 0..MAX_EXCESS) = stride else { return Vec::new() };
-        let counted = self.excesses.iter().filter(|((_, left, _), _)| *left == counter);
+        stride.filter(|it| (0..MAX_EXCESS).contains(it))
+    }
+
+    fn count_after(&self, inst: &Inst) -> Option<Count> {
+        let source = copy(inst).map_or(inst.dst[0], |(_, source)| source.into());
+        let &(_, count) = self.counts.iter().find(|(reg, _)| source.reg() == Some(*reg))?;
+        count.plus(if copy(inst).is_some() { 0 } else { self.stride(inst)? as u32 })
+    }
+
+    /// If `inst` counts a register up, that one's excesses afterwards. Should the count wrap, it
+    /// becomes smaller, so they hold all the more.
+    fn excesses_after_counting(&self, inst: &Inst) -> Vec<(Pair, i64)> {
+        let Some(stride) = self.stride(inst) else { return Vec::new() };
+        let counted = self.excesses.iter().filter(|((_, left, _), _)| *left == inst.dst[0]);
         counted.map(|&(pair, excess)| (pair, excess + stride)).collect()
     }
 
@@ -167,6 +214,12 @@ impl Facts {
         let is_near = shortfall < MAX_EXCESS && near != Value::ANY && !near.contains(below);
         self.set(left, if is_near { near } else { below });
         self.set(right, b.within(order, a.bounds(order).0 - excess, i64::MAX)?);
+        for (_, count) in self.counts.iter_mut().filter(|(reg, _)| left.reg() == Some(*reg)) {
+            *count = count.at_most(order, b.bounds(order).1 + excess);
+        }
+        if excess.max(shortfall) <= 0 && is_scalar(left) && self.count(left).is_none() {
+            self.counts.extend(left.reg().zip(self.count(right)));
+        }
         if left != right && left.reg().is_some() && right.reg().is_some() {
             let excess = excess.min(self.excess(pair));
             self.excesses.retain(|(other, _)| *other != pair);
@@ -186,7 +239,19 @@ impl Facts {
         });
         let values =
             self.values.iter().map(|&(reg, it)| (reg, it.join(other.get(reg.into()), widens)));
+        let constants = self.values.iter().filter(|(_, value)| value.as_constant().is_some());
+        let mut counted: Vec<Reg> = constants.map(|&(reg, _)| reg).collect();
+        counted.extend(self.counts.iter().map(|&(reg, _)| reg));
+        counted.sort_unstable_by_key(|reg| reg.index);
+        counted.dedup();
+        let counts = counted.into_iter().filter(|&reg| is_scalar(reg.into())).filter_map(|reg| {
+            Some((reg, self.count(reg.into())?.join(other.count(reg.into())?, widens)?))
+        });
         let joined = Facts {
+            counts: counts.collect(),
+            copies: self.copies.iter().copied().filter(|&(a, b)| other.are_copies(a, b)).collect(),
+            division: self.division.clone().filter(|_| self.division == other.division),
+            has_lanes: self.has_lanes && other.has_lanes,
             values: values.filter(|(_, value)| *value != Value::ANY).collect(),
             excesses: excesses.collect(),
             scc: self.scc.filter(|_| self.scc == other.scc),
@@ -198,9 +263,19 @@ impl Facts {
 /// Constants, and the registers that nothing but an instruction changes.
 fn is_tracked(operand: Operand) -> bool {
     match operand {
-        Operand::Reg(reg) => reg.end() <= Reg::VCC.index || reg.is_vgpr(),
+        Operand::Reg(reg) => is_scalar(operand) || reg.is_vgpr(),
         _ => operand.constant_bits(Type::I32).is_some(),
     }
+}
+
+fn is_scalar(operand: Operand) -> bool {
+    operand.reg().is_some_and(|reg| reg.end() <= Reg::VCC.index)
+}
+
+/// The result and the source of a move between scalar registers.
+fn copy(inst: &Inst) -> Option<(Reg, Reg)> {
+    let is_copy = inst.op == Op::S_MOV_B32 && is_scalar(inst.dst[0]) && is_scalar(inst.src[0]);
+    inst.dst[0].reg().zip(inst.src[0].reg()).filter(|_| is_copy)
 }
 
 /// The test that a comparison of 32-bit integers makes, and the outcome that sets SCC.
