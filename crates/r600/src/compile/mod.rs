@@ -17,6 +17,7 @@ use wavesmith_opt::{Context, Tuning};
 use self::allocate::{REGISTERS, allocate};
 use self::data::Data;
 use self::schedule::{Reach, schedule};
+use self::select::Phis;
 use self::structure::Plan;
 use crate::{Function, Generation, Object, Processor, Stage};
 
@@ -143,11 +144,35 @@ impl Compiler<'_> {
         stage: Stage,
     ) -> Result<Function, Error> {
         let plan = Plan::new(function);
+        for phis in [Phis::Apart, Phis::Pooled] {
+            if let Some(generated) = self.attempt(function, stage, &plan, phis)? {
+                return Ok(generated);
+            }
+        }
+        Err(Error::new(
+            function.line,
+            format!(
+                "`{}` needs more than the {REGISTERS} registers, and the R600 family has nowhere to spill to",
+                function.name
+            ),
+        ))
+    }
+
+    /// `None` if there are too few registers.
+    fn attempt(
+        &mut self,
+        function: &wavesmith_ir::Function,
+        stage: Stage,
+        plan: &Plan,
+        phis: Phis,
+    ) -> Result<Option<Function>, Error> {
         let mut code =
-            select::select(function, self.globals, &mut self.data, &plan, self.processor)?;
+            select::select(function, self.globals, &mut self.data, plan, self.processor, phis)?;
         self.stopwatch.after("select", &"");
         copies::remove_dead(&mut code);
-        copies::coalesce(&mut code);
+        if phis == Phis::Apart {
+            copies::coalesce(&mut code);
+        }
         copies::gather_tuples(&mut code);
         let uses = copies::remove_dead(&mut code);
         self.stopwatch.after("copies", &"");
@@ -170,7 +195,7 @@ impl Compiler<'_> {
             self.data_literals.push(scheduled.data_literals);
             let (name, stack_size, program) =
                 (function.name.clone(), scheduled.stack_size, scheduled.program);
-            return Ok(Function {
+            return Ok(Some(Function {
                 name,
                 stage,
                 registers,
@@ -179,15 +204,9 @@ impl Compiler<'_> {
                 kills: code.kills,
                 offset: 0,
                 program,
-            });
+            }));
         }
-        Err(Error::new(
-            function.line,
-            format!(
-                "`{}` needs more than the {REGISTERS} registers, and the R600 family has nowhere to spill to",
-                function.name
-            ),
-        ))
+        Ok(None)
     }
 }
 

@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 use wavesmith_ir::analysis::Loop;
 use wavesmith_ir::{Block, Edge, Value};
 
-use super::{Result, Selector, UNDEFINED, Words};
+use super::pool::Pool;
+use super::{Phis, Result, Selector, UNDEFINED, Words};
 use crate::compile::code::{Boundary, Operand, Reg};
 use crate::compile::structure::{Guard, Step, exited};
 use crate::isa::Opcode;
@@ -16,9 +17,16 @@ use crate::isa::Opcode;
 #[derive(Default)]
 pub(super) struct Variables {
     phis: rustc_hash::FxHashMap<Value, SmallVec<[Reg; 4]>>,
+    pool: Option<Pool>,
     flags: SecondaryMap<Block, Reg>,
     /// Set in the lanes that leave the next loop out too.
     far_exits: SecondaryMap<Loop, Reg>,
+}
+
+impl Variables {
+    pub(super) fn new(phis: Phis) -> Self {
+        Self { pool: (phis == Phis::Pooled).then(Pool::default), ..Self::default() }
+    }
 }
 
 impl Selector<'_> {
@@ -81,17 +89,22 @@ impl Selector<'_> {
     }
 
     fn variables_of(&mut self, phi: Value) -> SmallVec<[Reg; 4]> {
+        let Variables { phis, pool, .. } = &mut self.variables;
+        if let Some(pool) = pool.as_mut().filter(|_| !phis.contains_key(&phi)) {
+            phis.extend(pool.take(self.function, self.function[phi].block, &mut self.build.code));
+        }
         let new =
             || (0..self.function.ty(phi).dwords()).map(|_| self.build.code.new_reg()).collect();
-        self.variables.phis.entry(phi).or_insert_with(new).clone()
+        phis.entry(phi).or_insert_with(new).clone()
     }
 
     /// A loop reads its phis through copies, which outlive the next turn's values if they must.
     fn read_phis(&mut self, block: Block) {
         let is_header = self.plan.loops.headed_by(block).is_some();
+        let is_copied = is_header || self.variables.pool.is_some();
         for &phi in self.function.phis(block) {
             let mut regs = self.variables_of(phi);
-            for reg in regs.iter_mut().filter(|_| is_header) {
+            for reg in regs.iter_mut().filter(|_| is_copied) {
                 self.build.code.regs[*reg].is_carried = true;
                 let variable = std::mem::replace(reg, self.build.code.new_reg());
                 self.build.assign(*reg, variable.into());

@@ -8,6 +8,7 @@ mod atomic;
 mod build;
 mod flow;
 mod memory;
+mod pool;
 mod shader;
 
 use std::cell::OnceCell;
@@ -34,6 +35,14 @@ type Result<T = ()> = std::result::Result<T, String>;
 
 const UNSELECTED: u32 = u32::MAX;
 const UNDEFINED: Operand = Operand::at(Place::Undefined);
+
+/// Where the values of phis are put.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phis {
+    Apart,
+    /// This takes fewer registers, but its copies cannot be coalesced.
+    Pooled,
+}
 
 struct Selector<'a> {
     function: &'a Function,
@@ -63,6 +72,7 @@ pub(super) fn select(
     data: &mut Data,
     plan: &Plan,
     processor: &Processor,
+    phis: Phis,
 ) -> std::result::Result<Code, Error> {
     let mut selector = Selector {
         function,
@@ -73,7 +83,7 @@ pub(super) fn select(
         facts: Facts::compute(function, plan.loops.order()),
         uses: UseCounts::compute(function),
         build: Builder::new(processor.generation, function.is_kernel()),
-        variables: Variables::default(),
+        variables: Variables::new(phis),
         names_constant_variable: OnceCell::new(),
         starts: vec![UNSELECTED; function.value_count()],
         operands: Vec::with_capacity(function.value_count()),
