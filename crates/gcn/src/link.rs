@@ -11,7 +11,7 @@ use wavesmith_object::{
     SymbolKind, Visibility,
 };
 
-use crate::abi::{KernelLayout, ModuleAbi, Resources, describe_kernel};
+use crate::abi::{FunctionAbi, KernelLayout, ModuleAbi, Resources, describe_kernel};
 use crate::lines;
 
 /// Kernels start at a multiple of this. One whose arguments are preloaded has a second entry so far on.
@@ -30,6 +30,7 @@ const UNKNOWN_CALLEE: Resources = Resources {
 };
 
 pub struct Compiled {
+    pub abi: FunctionAbi,
     pub code: Encoded,
     pub resources: Resources,
     /// Empty if the module has no debug locations.
@@ -68,12 +69,12 @@ pub fn link(
         let Some(compiled) = compiled else { continue };
         let (entry, size) =
             linker.add_code(id, compiled).map_err(|cause| Error::new(function.line, cause))?;
-        if let Some(layout) = &abi.functions[id].kernel {
+        if let Some(layout) = &compiled.abi.kernel {
             let resources = Resources { code_size: size, ..totals[id.index()] };
             let (descriptor, kernel) = describe_kernel(
                 module,
                 function,
-                (&abi.functions[id], layout),
+                (&compiled.abi, layout),
                 resources,
                 (target, abi.version),
             );
@@ -184,7 +185,7 @@ impl Linker<'_> {
     /// Gives the function's symbol and size.
     fn add_code(&mut self, id: ir::FuncId, compiled: &Compiled) -> Result<(SymbolId, u32), String> {
         let Compiled { code, origins, .. } = compiled;
-        let kernel = self.abi.functions[id].kernel.as_ref();
+        let kernel = compiled.abi.kernel.as_ref();
         let start =
             self.text_size().next_multiple_of(if kernel.is_some() { KERNEL_ALIGN } else { 4 });
         self.pad_with(Op::S_NOP, start);

@@ -1,14 +1,15 @@
 //! The passes, in order.
 
+use cranelift_entity::EntityRef;
 use rayon::prelude::*;
 use wavesmith_ir::analysis::{Dominators, Facts, Loops, Uniformity};
-use wavesmith_ir::{Error, FuncId, Function, Module, Stopwatch, Trace};
+use wavesmith_ir::{Error, Function, Module, Stopwatch, Trace};
 use wavesmith_isa::{Generation, Target};
 use wavesmith_machine as machine;
 use wavesmith_object::{CodeObject, Version};
 use wavesmith_opt::{self as opt, Context, Remark, legalize};
 
-use crate::abi::{FunctionAbi, ModuleAbi, Needs};
+use crate::abi::{FunctionAbi, Globals, ModuleAbi, Needs, stands_alone};
 use crate::link::{self, Compiled};
 use crate::search::{self, Candidate};
 use crate::{
@@ -46,9 +47,8 @@ pub fn compile(
     opt::optimize_module(&mut module);
     watch.after("inline", &module);
 
-    let Module { functions, globals, .. } = &mut module;
     let tuning = tuning::for_middle_end(target, options);
-    let remarks = each(functions.values_mut().collect(), options.jobs, |function| {
+    let optimize = |function: &mut Function, globals: &Globals| {
         let (mut remarks, mut watch, mut broken) = (Vec::new(), trace.stopwatch(), None);
         let after_pass = &mut |pass, function: &Function| {
             if options.verify && broken.is_none() {
@@ -64,22 +64,33 @@ pub fn compile(
             after_pass,
             remarks: options.remarks.then_some(&mut remarks),
         };
-        if !function.is_declaration() {
-            middle_end(function, target, context)?;
-        }
+        middle_end(function, target, context)?;
         broken.map_or(Ok(remarks), Err)
-    })?;
+    };
 
-    let abi = ModuleAbi::new(&module, target, version)?;
-    let compiled = each(module.functions.iter_mut().collect(), options.jobs, |(id, function)| {
-        let is_defined = !function.is_declaration();
-        is_defined
-            .then(|| back_end(function, id, &abi, target, options, &mut trace.stopwatch()))
-            .transpose()
-    })?;
+    // Calls are compiled by what their callees need once optimised. A kernel with none goes through
+    // all passes at once, while it is in the cache, and then makes room for the next.
+    let alone: Vec<bool> = module.functions.values().map(stands_alone).collect();
+    let Module { functions, globals, .. } = &mut module;
+    let linked = functions.values_mut().zip(&alone);
+    let linked = linked.filter(|(function, is_alone)| !function.is_declaration() && !**is_alone);
+    let early = each(linked.collect(), options.jobs, |(function, _)| optimize(function, globals))?;
 
-    let (compiled, searched): (Vec<_>, Vec<_>) = compiled.into_iter().map(Option::unzip).unzip();
-    let remarks = remarks.into_iter().flatten().chain(searched.into_iter().flatten().flatten());
+    let abi = ModuleAbi::new(&module, &alone, target, version)?;
+    let Module { functions, globals, .. } = &mut module;
+    let compiled = each(functions.iter_mut().collect(), options.jobs, |(id, function)| {
+        if function.is_declaration() {
+            return Ok((None, Vec::new()));
+        }
+        let mut remarks = if alone[id.index()] { optimize(function, globals)? } else { Vec::new() };
+        let watch = &mut trace.stopwatch();
+        let own = FunctionAbi::new((id, function), &abi, globals, target)?;
+        let (compiled, searched) = back_end(function, &abi, own, target, options, watch)?;
+        remarks.extend(searched);
+        Ok((Some(compiled), remarks))
+    })?;
+    let (compiled, late): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
+    let remarks = early.into_iter().chain(late).flatten();
 
     let mut watch = trace.stopwatch();
     let object = link::link(&module, &abi, &compiled, target)?;
@@ -104,15 +115,16 @@ fn middle_end(function: &mut Function, target: Target, context: &mut Context) ->
     Ok(())
 }
 
+/// Leaves the function without its body.
 fn back_end(
     function: &mut Function,
-    id: FuncId,
     module: &ModuleAbi,
+    own: FunctionAbi,
     target: Target,
     options: &Options,
     watch: &mut Stopwatch,
 ) -> Result<(Compiled, Option<Remark>), Error> {
-    let abi = (module, &module.functions[id]);
+    let abi = (module, &own);
     let mut facts = analyse(function, target);
     if waterfall::serialize_divergent_operands(function, &facts.uniformity) {
         facts = analyse(function, target);
@@ -126,6 +138,7 @@ fn back_end(
     watch.after("select", &selected.ssa);
 
     let mut request = tuning::for_allocator(function, &selected, abi, target, options);
+    function.discard_body();
     let unallocated = (options.max_effort && options.schedule).then(|| selected.ssa.clone());
     let mut best = realize(function, &mut selected, &request, abi, target, options, watch)?;
     let mut remark = None;
@@ -158,7 +171,7 @@ fn back_end(
     watch.after("encode", &"");
     let origins =
         if module.has_locations { lines::origins(function, &program, &code) } else { Vec::new() };
-    Ok((Compiled { code, resources, origins }, remark))
+    Ok((Compiled { abi: own, code, resources, origins }, remark))
 }
 
 /// From machine SSA to a program that is ready to encode.

@@ -1,6 +1,6 @@
 //! A function: values in one flat table, and blocks that list the instructions among them.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
@@ -44,6 +44,11 @@ pub struct Node {
 const _: () = assert!(size_of::<Node>() == 32);
 
 impl Node {
+    #[inline]
+    fn arg_range(&self) -> Range<usize> {
+        self.first_arg as usize..self.first_arg as usize + self.arg_count as usize
+    }
+
     /// How a memory operation behaves.
     #[inline]
     pub fn access(&self) -> Access {
@@ -132,6 +137,11 @@ impl Function {
         self.pool.reserve(2 * values);
     }
 
+    /// Frees the blocks and the values, which leaves a declaration.
+    pub fn discard_body(&mut self) {
+        (self.blocks, self.nodes, self.pool, self.floating, self.composites) = Default::default();
+    }
+
     pub fn add_block(&mut self) -> Block {
         self.blocks.push(BlockData::default())
     }
@@ -147,14 +157,12 @@ impl Function {
 
     #[inline]
     pub fn args(&self, value: Value) -> &[Value] {
-        let node = &self.nodes[value];
-        &self.pool[node.first_arg as usize..][..node.arg_count as usize]
+        &self.pool[self.nodes[value].arg_range()]
     }
 
     #[inline]
     pub fn args_mut(&mut self, value: Value) -> &mut [Value] {
-        let node = &self.nodes[value];
-        &mut self.pool[node.first_arg as usize..][..node.arg_count as usize]
+        &mut self.pool[self.nodes[value].arg_range()]
     }
 
     #[inline]
@@ -177,7 +185,7 @@ impl Function {
     /// a long list first and call [`Self::set_args`].
     pub fn push_arg(&mut self, value: Value, arg: Value) {
         let node = &mut self.nodes[value];
-        let old = node.first_arg as usize..(node.first_arg + node.arg_count) as usize;
+        let old = node.arg_range();
         if old.end != self.pool.len() {
             node.first_arg = self.pool.len() as u32;
             self.pool.extend_from_within(old);
@@ -364,27 +372,23 @@ impl Function {
 
     /// What `value` has been replaced by, or itself.
     #[inline]
-    pub fn resolve(&self, mut value: Value) -> Value {
-        while self.nodes[value].op == Op::Replaced {
-            value = Value(self.nodes[value].imm as u32);
-        }
-        value
+    pub fn resolve(&self, value: Value) -> Value {
+        resolved(&self.nodes, value)
     }
 
     /// Brings the arguments of one instruction up to date.
     #[inline]
     pub fn resolve_args(&mut self, value: Value) {
-        let Node { first_arg, arg_count, .. } = self.nodes[value];
-        for at in first_arg as usize..(first_arg + arg_count) as usize {
-            let mut arg = self.pool[at];
-            if self.nodes[arg].op != Op::Replaced {
+        let Self { nodes, pool, .. } = self;
+        for slot in &mut pool[nodes[value].arg_range()] {
+            if nodes[*slot].op != Op::Replaced {
                 continue;
             }
-            let end = self.resolve(arg);
-            self.pool[at] = end;
+            let end = resolved(nodes, *slot);
+            let mut arg = std::mem::replace(slot, end);
             // Shortening the chain keeps a long run of replacements linear.
             while arg != end {
-                arg = Value(std::mem::replace(&mut self.nodes[arg].imm, end.0.into()) as u32);
+                arg = Value(std::mem::replace(&mut nodes[arg].imm, end.0.into()) as u32);
             }
         }
     }
@@ -400,6 +404,14 @@ impl Function {
             self.blocks[block].insts = insts;
         }
     }
+}
+
+#[inline]
+fn resolved(nodes: &PrimaryMap<Value, Node>, mut value: Value) -> Value {
+    while nodes[value].op == Op::Replaced {
+        value = Value(nodes[value].imm as u32);
+    }
+    value
 }
 
 impl Index<Value> for Function {

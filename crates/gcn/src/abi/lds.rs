@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use wavesmith_ir::{AddressSpace, Error, Function, GlobalId, Module};
 use wavesmith_isa::Target;
 
-use super::Needs;
+use super::{Globals, Needs};
 use super::usage::Usage;
 
 #[derive(Clone)]
@@ -23,7 +23,7 @@ pub(super) fn shared_with_functions(module: &Module, usages: &[Usage]) -> LdsLay
     let reserved = module.functions.values().map(|function| function.attributes.reserved_lds).max();
     let mut layout = LdsLayout::after(reserved.unwrap_or(0));
     layout.place(
-        module,
+        &module.globals,
         of_functions.flat_map(|(_, usage)| usage.lds_variables.iter().copied()).collect(),
     );
     layout
@@ -35,9 +35,9 @@ impl LdsLayout {
     }
 
     pub(super) fn of_kernel(
-        module: &Module,
+        globals: &Globals,
         kernel: &Function,
-        usage: &Usage,
+        usage: Usage,
         needs: Needs,
         shared: &Self,
         target: Target,
@@ -47,7 +47,7 @@ impl LdsLayout {
         } else {
             Self::after(kernel.attributes.reserved_lds)
         };
-        layout.place(module, usage.lds_variables.clone());
+        layout.place(globals, usage.lds_variables);
         if layout.dynamic_start > target.lds_size() {
             let (name, limit) = (&kernel.name, target.lds_size());
             return Err(Error::new(
@@ -59,8 +59,7 @@ impl LdsLayout {
             ));
         }
         if needs.contains(Needs::DYNAMIC_LDS) {
-            let dynamic = module
-                .globals
+            let dynamic = globals
                 .values()
                 .filter(|global| global.space == AddressSpace::LOCAL && global.size == 0);
             layout.dynamic_start = layout
@@ -71,12 +70,12 @@ impl LdsLayout {
     }
 
     /// The most aligned go first, which wastes the least.
-    fn place(&mut self, module: &Module, mut variables: Vec<GlobalId>) {
-        variables.retain(|&id| module.globals[id].size > 0 && self.address(id).is_none());
-        variables.sort_by_key(|&id| (Reverse(module.globals[id].align), id));
+    fn place(&mut self, globals: &Globals, mut variables: Vec<GlobalId>) {
+        variables.retain(|&id| globals[id].size > 0 && self.address(id).is_none());
+        variables.sort_by_key(|&id| (Reverse(globals[id].align), id));
         variables.dedup();
         for id in variables {
-            let global = &module.globals[id];
+            let global = &globals[id];
             let address = u64::from(self.dynamic_start).next_multiple_of(global.align.into());
             self.addresses.push((id, address as u32));
             self.dynamic_start =

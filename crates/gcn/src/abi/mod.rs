@@ -9,7 +9,7 @@ mod usage;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wavesmith_ir::{
-    AddressSpace, CallingConvention, Error, FuncId, GlobalId, Linkage, Module, Symbol, Type,
+    AddressSpace, CallingConvention, Error, FuncId, Function, Global, GlobalId, Linkage, Module, Symbol, Type,
     Visibility,
 };
 use wavesmith_isa::{Feature, Target};
@@ -19,17 +19,18 @@ pub use call_graph::CallGraph;
 pub use kernel::{KernelLayout, argument_offsets};
 pub use lds::LdsLayout;
 pub use metadata::{Resources, describe_kernel};
-pub use usage::Needs;
+pub use usage::{Needs, stands_alone};
 use usage::Usage;
 
 pub struct ModuleAbi {
     pub version: Version,
-    pub functions: PrimaryMap<FuncId, FunctionAbi>,
     pub calls: CallGraph,
     /// The largest workgroup that runs any function but a kernel.
     pub callers_group_size: u32,
     /// Whether the code object gets a line table.
     pub has_locations: bool,
+    interfaces: PrimaryMap<FuncId, Interface>,
+    shared_lds: LdsLayout,
     lds_globals: Vec<bool>,
     /// By packed symbol: whether another module may supply the definition.
     preemptible: Vec<bool>,
@@ -40,27 +41,60 @@ pub struct FunctionAbi {
     pub needs: Needs,
     pub lds: LdsLayout,
     pub kernel: Option<KernelLayout>,
+}
+
+/// What a function's callers must know of it.
+struct Interface {
+    needs: Needs,
     returns: Vec<Type>,
 }
+
+pub type Globals = PrimaryMap<GlobalId, Global>;
 
 /// How many bytes of the stack pointer stand for one byte of each lane.
 pub fn stack_scale(target: Target) -> u32 {
     if target.has(Feature::ArchitectedFlatScratch) { 1 } else { target.wave_size.into() }
 }
 
+impl FunctionAbi {
+    /// The function must have been through the middle end.
+    pub fn new(
+        (id, function): (FuncId, &Function),
+        module: &ModuleAbi,
+        globals: &Globals,
+        target: Target,
+    ) -> Result<Self, Error> {
+        let (needs, shared) = (module.interfaces[id].needs, &module.shared_lds);
+        if !function.is_kernel() {
+            return Ok(Self { needs, lds: shared.clone(), kernel: None });
+        }
+        let usage = Usage::of(function, globals, target, module.version);
+        let needs = needs | usage.needs;
+        let lds = LdsLayout::of_kernel(globals, function, usage, needs, shared, target)?;
+        let kernel = KernelLayout::new(function, needs, target, module.version);
+        Ok(Self { needs, lds, kernel: Some(kernel) })
+    }
+}
+
 impl ModuleAbi {
-    pub fn new(module: &Module, target: Target, version: Version) -> Result<Self, Error> {
-        let usages: Vec<Usage> = module
-            .functions
-            .values()
-            .map(|function| Usage::of(function, module, target, version))
-            .collect();
+    /// The functions that [`stands_alone`] picked are not read. The others must have been through
+    /// the middle end.
+    pub fn new(
+        module: &Module,
+        alone: &[bool],
+        target: Target,
+        version: Version,
+    ) -> Result<Self, Error> {
+        let usage = |(function, &is_alone)| match is_alone {
+            true => Usage::default(),
+            false => Usage::of(function, &module.globals, target, version),
+        };
+        let usages: Vec<Usage> = module.functions.values().zip(alone).map(usage).collect();
         let calls = CallGraph::new(module, &usages);
         let mut needs: Vec<Needs> = usages.iter().map(|usage| usage.needs).collect();
         calls.propagate(&mut needs, Needs::union);
-        let shared = lds::shared_with_functions(module, &usages);
-        let mut functions = PrimaryMap::with_capacity(usages.len());
-        for (id, function) in &module.functions {
+        let mut interfaces = PrimaryMap::with_capacity(usages.len());
+        for (function, &needs) in module.functions.values().zip(&needs) {
             if matches!(
                 function.convention,
                 CallingConvention::PixelShader | CallingConvention::VertexShader
@@ -70,28 +104,15 @@ impl ModuleAbi {
                     format!("shaders are not supported on {}", target.name()),
                 ));
             }
-            let needs = needs[id.index()];
-            let lds = match function.is_kernel() {
-                true => LdsLayout::of_kernel(
-                    module,
-                    function,
-                    &usages[id.index()],
-                    needs,
-                    &shared,
-                    target,
-                )?,
-                false => shared.clone(),
-            };
-            let kernel =
-                function.is_kernel().then(|| KernelLayout::new(function, needs, target, version));
-            functions.push(FunctionAbi { needs, lds, kernel, returns: function.returns.clone() });
+            interfaces.push(Interface { needs, returns: function.returns.clone() });
         }
         let callers = module.functions.iter().filter(|(id, function)| {
             function.is_kernel() && needs[id.index()].contains(Needs::CALLS)
         });
         Ok(Self {
             version,
-            functions,
+            interfaces,
+            shared_lds: lds::shared_with_functions(module, &usages),
             calls,
             callers_group_size: callers
                 .map(|(_, kernel)| kernel.attributes.max_group_size())
@@ -116,9 +137,9 @@ impl ModuleAbi {
         self.preemptible[symbol.pack() as usize]
     }
 
-    fn callees<'a>(&'a self, direct: &'a Option<FuncId>) -> impl Iterator<Item = &'a FunctionAbi> {
+    fn callees<'a>(&'a self, direct: &'a Option<FuncId>) -> impl Iterator<Item = &'a Interface> {
         let callees = if direct.is_some() { direct.as_slice() } else { self.calls.address_taken() };
-        callees.iter().map(|&id| &self.functions[id])
+        callees.iter().map(|&id| &self.interfaces[id])
     }
 
     /// What a call must pass on; `None` is an indirect one.

@@ -2,10 +2,12 @@
 
 use cranelift_entity::EntityRef;
 use wavesmith_ir::{
-    AddressSpace, FuncId, Function, GlobalId, Intrinsic, Module, Op, Symbol, Value,
+    AddressSpace, FuncId, Function, GlobalId, Intrinsic, Op, Symbol, Value,
 };
 use wavesmith_isa::{Feature, Target};
 use wavesmith_object::Version;
+
+use super::Globals;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,7 +55,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn of(function: &Function, module: &Module, target: Target, version: Version) -> Self {
+    pub fn of(function: &Function, globals: &Globals, target: Target, version: Version) -> Self {
         let mut usage = Self::default();
         if function.is_declaration() {
             usage.needs = Needs::all() - Needs::SHARED_LDS - Needs::DYNAMIC_LDS;
@@ -71,7 +73,7 @@ impl Usage {
             usage.calls_indirectly |= function.op(inst) == Op::Call
                 && function.as_symbol(function.arg(inst, 0)).is_none();
             if names_symbols {
-                usage.note_symbols(function, inst, module);
+                usage.note_symbols(function, inst, globals);
             }
         }
         usage.callees.sort_unstable();
@@ -79,16 +81,16 @@ impl Usage {
         usage
     }
 
-    fn note_symbols(&mut self, function: &Function, inst: Value, module: &Module) {
+    fn note_symbols(&mut self, function: &Function, inst: Value, globals: &Globals) {
         for (index, &arg) in function.args(inst).iter().enumerate() {
             match function.as_symbol(arg) {
                 Some(Symbol::Function(id)) if index == 0 && function.op(inst) == Op::Call => {
                     self.callees.push(id)
                 }
                 Some(Symbol::Function(id)) => self.addresses_taken.push(id),
-                Some(Symbol::Global(id)) if module.globals[id].space == AddressSpace::LOCAL => {
+                Some(Symbol::Global(id)) if globals[id].space == AddressSpace::LOCAL => {
                     self.lds_variables.push(id);
-                    self.needs |= match module.globals[id].size {
+                    self.needs |= match globals[id].size {
                         0 => Needs::DYNAMIC_LDS,
                         _ if function.is_kernel() => Needs::empty(),
                         _ => Needs::SHARED_LDS,
@@ -98,6 +100,17 @@ impl Usage {
             }
         }
     }
+}
+
+/// Whether it is a kernel that neither calls nor names a function, so that no other depends on it.
+pub fn stands_alone(function: &Function) -> bool {
+    let involves_function = |value| {
+        function.op(value) == Op::Call
+            || matches!(function.as_symbol(value), Some(Symbol::Function(_)))
+    };
+    function.is_kernel()
+        && !function.is_declaration()
+        && !(0..function.value_count()).map(Value::new).any(involves_function)
 }
 
 fn needs_of(function: &Function, inst: Value, apertures: Needs) -> Needs {

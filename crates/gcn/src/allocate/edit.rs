@@ -135,9 +135,7 @@ impl Definition {
         for (block, data) in function.blocks.iter() {
             data.phis.iter().for_each(|phi| all[phi.result.index()].block = block);
             for (&inst, after) in data.insts.iter().zip(1..) {
-                for result in function.results(inst) {
-                    all[result.index()] = Definition { block, after };
-                }
+                function.results(inst).for_each(|it| all[it.index()] = Definition { block, after });
             }
         }
         all

@@ -31,7 +31,7 @@ const RETREATS: u32 = 2;
 pub(super) fn fit(
     function: &mut Function,
     liveness: Liveness,
-    scheduler: &Scheduler,
+    scheduler: Scheduler,
     budget: Budget,
     request: &Request,
     finished: &mut dyn FnMut(&'static str),
@@ -82,7 +82,7 @@ impl Fitter<'_> {
     /// Returns the schedule's plan, unless there may be something to spill first.
     fn schedule(
         &mut self,
-        scheduler: &Scheduler,
+        scheduler: Scheduler,
         finished: &mut dyn FnMut(&'static str),
     ) -> Option<Plan> {
         if !self.request.schedule {
@@ -95,6 +95,11 @@ impl Fitter<'_> {
             finished("schedule");
             if FILES.into_iter().any(|file| self.must_spill(file)) {
                 break;
+            }
+            // Packing does not double the need, and the plan can have the graph's memory.
+            if 2 * self.peak[VECTOR] < scheduler.ceiling(&self.budget, aim.waves) {
+                drop(scheduler);
+                return Some(self.plan(aim.waves));
             }
             let plan = self.plan(aim.waves);
             let needed = plan.used.count(File::Vector) + plan.unplanned[VECTOR].min(8);

@@ -8,130 +8,197 @@ use super::Error;
 use crate::ssa::{Block, File, Function, Temp};
 
 pub(super) struct Liveness {
-    live_in: ByBlock<Temp>,
-    live_out: ByBlock<Temp>,
+    /// By border: where its temps start.
+    starts: Vec<u32>,
+    temps: Vec<Temp>,
+}
+
+/// The start or the end of a block.
+type Border = u32;
+
+const NO_BORDER: Border = Border::MAX;
+
+fn start_of(block: Block) -> Border {
+    2 * block.index() as Border
+}
+
+fn end_of(block: Block) -> Border {
+    start_of(block) + 1
 }
 
 impl Liveness {
     pub fn compute(function: &Function) -> Result<Liveness, Error> {
-        let blocks = function.blocks.len();
-        let mut homes = vec![None; function.temp_count as usize + 1];
-        let mut uses = exposed_uses(function, &mut homes);
-        uses.sort_unstable_by_key(|each| each.temp);
+        let Uses { by_temp, uses } = Uses::of(function);
+        let mut walk = Walk::new(function);
+        // Each temp that is live anywhere, with the end of its borders in `walk.reached`.
+        let mut runs = Vec::new();
+        for summary in by_temp.iter().filter(|summary| summary.latest_use != 0) {
+            let (temp, mut next) = (uses[summary.latest_use as usize].temp, summary.latest_use);
+            while next != 0 {
+                let Use { border, previous, .. } = uses[next as usize];
+                walk.follow(temp, border, summary.home)?;
+                next = previous;
+            }
+            runs.push((temp, walk.reached.len() as u32));
+        }
 
-        let (mut live_in, mut live_out) = (Vec::new(), Vec::new());
-        let (mut last_in, mut last_out) = (vec![0; blocks], vec![0; blocks]);
-        let graphs = [File::Scalar, File::Vector].map(|file| ByBlock::predecessors(function, file));
-        let mut pending = Vec::new();
-        for Use { temp, block, at_end } in uses {
-            pending.push((block, at_end));
-            while let Some((block, at_end)) = pending.pop() {
-                let is_new = |last: &mut [u32]| {
-                    let index = temp.index() as u32;
-                    std::mem::replace(&mut last[block.index()], index) != index
-                };
-                if at_end && is_new(&mut last_out) {
-                    live_out.push((block, temp));
-                }
-                if at_end && homes[temp.index()] == Some(block) || !is_new(&mut last_in) {
-                    continue;
-                }
-                live_in.push((block, temp));
-                let preds = graphs[usize::from(!temp.is_scalar())].get(block);
-                if preds.is_empty() {
-                    let message = format!("internal error: {temp:?} is undefined in {block}");
-                    return Err(Error { line: 0, message });
-                }
-                pending.extend(preds.iter().map(|&pred| (pred, true)));
+        let mut starts = Vec::with_capacity(walk.states.len() + 1);
+        let mut total = 0;
+        starts.extend(walk.states.iter().map(|state| {
+            total += state.count;
+            total
+        }));
+        starts.push(total);
+        let mut temps = vec![Temp::undefined(File::Scalar); walk.reached.len()];
+        for (at, &(temp, end)) in runs.iter().enumerate().rev() {
+            let start = at.checked_sub(1).map_or(0, |before| runs[before].1);
+            for &border in &walk.reached[start as usize..end as usize] {
+                starts[border as usize] -= 1;
+                temps[starts[border as usize] as usize] = temp;
             }
         }
-        Ok(Liveness {
-            live_in: ByBlock::new(blocks, &live_in),
-            live_out: ByBlock::new(blocks, &live_out),
-        })
+        Ok(Liveness { starts, temps })
     }
 
     /// Sorted, and without the block's phis.
+    #[inline]
     pub fn live_in(&self, block: Block) -> &[Temp] {
-        self.live_in.get(block)
+        self.at(start_of(block))
     }
 
     /// Sorted, and with the sources of the next block's phis.
+    #[inline]
     pub fn live_out(&self, block: Block) -> &[Temp] {
-        self.live_out.get(block)
+        self.at(end_of(block))
+    }
+
+    #[inline]
+    fn at(&self, border: Border) -> &[Temp] {
+        let border = border as usize;
+        &self.temps[self.starts[border] as usize..self.starts[border + 1] as usize]
     }
 }
 
 /// A use that no earlier instruction of its block defines, or one by the next block's phi.
+#[derive(Clone, Copy)]
 struct Use {
     temp: Temp,
-    block: Block,
-    at_end: bool,
+    border: Border,
+    /// The same temp's use before this one. Use 0 ends every chain.
+    previous: u32,
 }
 
-fn exposed_uses(function: &Function, homes: &mut [Option<Block>]) -> Vec<Use> {
-    let mut uses = Vec::new();
-    // The last block that defined the temp or was seen to use it.
-    let mut seen = vec![None; homes.len()];
-    for (block, data) in function.blocks.iter() {
-        let here = Some(block);
-        seen[0] = here;
-        for phi in &data.phis {
-            (homes[phi.result.index()], seen[phi.result.index()]) = (here, here);
-            let edges =
-                function.temps(phi.sources).iter().zip(&data.edges(phi.result.file()).preds);
-            for (&temp, &block) in edges.filter(|(temp, _)| !temp.is_undefined()) {
-                uses.push(Use { temp, block, at_end: true });
-            }
-        }
-        for binding in data.insts.iter().flat_map(|&inst| function.bindings(inst)) {
-            for &temp in function.temps(binding.temps) {
-                if binding.written {
-                    homes[temp.index()] = here;
-                } else if seen[temp.index()] != here {
-                    uses.push(Use { temp, block, at_end: false });
+#[derive(Clone, Copy)]
+struct Summary {
+    /// The end of the block that defines the temp.
+    home: Border,
+    /// The end of the last block that defined it or was seen to use it.
+    seen: Border,
+    latest_use: u32,
+}
+
+struct Uses {
+    by_temp: Vec<Summary>,
+    uses: Vec<Use>,
+}
+
+impl Uses {
+    fn of(function: &Function) -> Self {
+        let blank = Summary { home: NO_BORDER, seen: NO_BORDER, latest_use: 0 };
+        let mut by_temp = vec![blank; function.temp_count as usize + 1];
+        let mut uses = vec![Use { temp: Temp::undefined(File::Scalar), border: 0, previous: 0 }];
+        let mut note = |summary: &mut Summary, temp, border| {
+            let previous = std::mem::replace(&mut summary.latest_use, uses.len() as u32);
+            uses.push(Use { temp, border, previous });
+        };
+        for (block, data) in function.blocks.iter() {
+            let here = end_of(block);
+            for phi in &data.phis {
+                let summary = &mut by_temp[phi.result.index()];
+                (summary.home, summary.seen) = (here, here);
+                let preds = &data.edges(phi.result.file()).preds;
+                for (&temp, &pred) in function.temps(phi.sources).iter().zip(preds) {
+                    note(&mut by_temp[temp.index()], temp, end_of(pred));
                 }
-                seen[temp.index()] = here;
+            }
+            for &inst in &data.insts {
+                for binding in function.bindings(inst) {
+                    for &temp in function.temps(binding.temps) {
+                        let summary = &mut by_temp[temp.index()];
+                        if binding.written {
+                            summary.home = here;
+                        } else if summary.seen != here {
+                            note(summary, temp, start_of(block));
+                        }
+                        summary.seen = here;
+                    }
+                }
             }
         }
+        // The undefined temp is never live.
+        by_temp[0] = blank;
+        Self { by_temp, uses }
     }
-    uses
 }
 
-struct ByBlock<T> {
-    starts: Vec<u32>,
-    items: Vec<T>,
+struct BorderState {
+    /// The index of the last temp to reach it, and how many have.
+    last: u32,
+    count: u32,
+    /// On the wave's graph and on the lanes': the border before it, if there is just one.
+    before: [Border; 2],
 }
 
-impl ByBlock<Block> {
-    /// Each long-lived temp walks these, and the blocks themselves would not stay in the cache.
-    fn predecessors(function: &Function, file: File) -> Self {
-        let room = || function.blocks.len() + 1;
-        let (mut starts, mut items) = (Vec::with_capacity(room()), Vec::with_capacity(2 * room()));
-        starts.push(0);
-        for data in function.blocks.values() {
-            items.extend_from_slice(&data.edges(file).preds);
-            starts.push(items.len() as u32);
+struct Walk<'a> {
+    function: &'a Function,
+    states: Vec<BorderState>,
+    /// The borders at which each temp is live, one temp after another.
+    reached: Vec<Border>,
+    pending: Vec<Border>,
+}
+
+impl<'a> Walk<'a> {
+    fn new(function: &'a Function) -> Self {
+        let mut states = Vec::with_capacity(2 * function.blocks.len());
+        for (block, data) in function.blocks.iter() {
+            let only = |preds: &[Block]| if let [pred] = preds { end_of(*pred) } else { NO_BORDER };
+            let before = [[only(&data.wave.preds), only(&data.lane.preds)], [start_of(block); 2]];
+            states.extend(before.map(|before| BorderState { last: 0, count: 0, before }));
         }
-        Self { starts, items }
+        let reached = Vec::with_capacity(8 * states.len());
+        Self { function, states, reached, pending: Vec::new() }
     }
-}
 
-impl<T: Copy> ByBlock<T> {
-    fn new(blocks: usize, pairs: &[(Block, T)]) -> Self {
-        let mut starts = vec![0; blocks + 2];
-        pairs.iter().for_each(|(block, _)| starts[block.index() + 2] += 1);
-        (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        let mut items: Vec<T> = pairs.iter().map(|&(_, item)| item).collect();
-        for &(block, item) in pairs {
-            let next = &mut starts[block.index() + 1];
-            items[*next as usize] = item;
-            *next += 1;
+    /// Makes the temp live from `border` back to `home`.
+    #[inline]
+    fn follow(&mut self, temp: Temp, mut border: Border, home: Border) -> Result<(), Error> {
+        let (index, graph) = (temp.index() as u32, usize::from(!temp.is_scalar()));
+        loop {
+            let state = &mut self.states[border as usize];
+            if std::mem::replace(&mut state.last, index) != index {
+                state.count += 1;
+                self.reached.push(border);
+                match state.before[graph] {
+                    _ if border == home => {}
+                    NO_BORDER => self.fork(temp, Block::new(border as usize / 2))?,
+                    before => {
+                        border = before;
+                        continue;
+                    }
+                }
+            }
+            let Some(next) = self.pending.pop() else { return Ok(()) };
+            border = next;
         }
-        Self { starts, items }
     }
 
-    fn get(&self, block: Block) -> &[T] {
-        &self.items[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
+    fn fork(&mut self, temp: Temp, block: Block) -> Result<(), Error> {
+        let preds = &self.function.blocks[block].edges(temp.file()).preds;
+        if preds.is_empty() {
+            let message = format!("internal error: {temp:?} is undefined in {block}");
+            return Err(Error { line: 0, message });
+        }
+        self.pending.extend(preds.iter().map(|&pred| end_of(pred)));
+        Ok(())
     }
 }

@@ -51,7 +51,7 @@ pub fn allocate(
     if budget.is_unified() && excess != 0 && move_to_agprs(function, target, excess + 32, room) {
         (liveness, scheduler) = prepare(function, &budget, finished)?;
     }
-    let allocation = fit::fit(function, liveness, &scheduler, budget, request, finished)?;
+    let allocation = fit::fit(function, liveness, scheduler, budget, request, finished)?;
     if let Some(original) = original {
         check::check(&original, &function.repeats, &allocation, target, request)?;
         finished("check allocation");

@@ -77,10 +77,10 @@ impl Pruner {
                 self.glued_from[id.index()] = glued;
                 glued = inst.marks.contains(Marks::GLUED).then_some(id);
                 let mut has_purpose = glued.is_some();
-                for result in function.results(id) {
+                function.results(id).for_each(|result| {
                     self.origins[result.index()] = Origin::Inst(id);
                     has_purpose = true;
-                }
+                });
                 if !has_purpose || inst.marks.intersects(Marks::KEPT | Marks::BOUNDARY) {
                     self.roots.push(id);
                 }

@@ -22,9 +22,9 @@ pub fn count_readers(function: &Function, target: Target) -> Vec<u8> {
         let is_reader = |&&id: &&_| !matches!(function.insts[id].kind, Kind::SelectLanes { .. });
         let by_insts = data.insts.iter().filter(is_reader).flat_map(|&id| function.sources(id));
         let by_phis = data.phis.iter().flat_map(|phi| function.temps(phi.sources)).copied();
-        for temp in by_insts.chain(by_phis).filter(|temp| !temp.is_undefined()) {
+        by_insts.chain(by_phis).filter(|temp| !temp.is_undefined()).for_each(|temp| {
             readers[temp.index()] = readers[temp.index()].saturating_add(1);
-        }
+        });
     }
     readers
 }

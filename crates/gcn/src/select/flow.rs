@@ -347,18 +347,15 @@ impl Selector<'_> {
         for (number, block) in self.flow.order.iter().enumerate() {
             numbers[block.index()] = Block::new(number);
         }
-        let blocks = self.ssa.blocks.values_mut().into_slice();
-        for ssa::Edges { preds, succs } in
-            blocks.iter_mut().flat_map(|it| [&mut it.wave, &mut it.lane])
-        {
-            preds.iter_mut().chain(succs).for_each(|other| *other = numbers[other.index()]);
-        }
-        for at in 0..blocks.len() {
-            while numbers[at].index() != at {
-                let to = numbers[at].index();
-                blocks.swap(at, to);
-                numbers.swap(at, to);
+        let mut made = std::mem::take(&mut self.ssa.blocks);
+        let renumbered = |&block: &Block| {
+            let mut data = std::mem::take(&mut made[block]);
+            for ssa::Edges { preds, succs } in [&mut data.wave, &mut data.lane] {
+                preds.iter_mut().for_each(|other| *other = numbers[other.index()]);
+                succs.iter_mut().for_each(|other| *other = numbers[other.index()]);
             }
-        }
+            data
+        };
+        self.ssa.blocks = self.flow.order.iter().map(renumbered).collect();
     }
 }

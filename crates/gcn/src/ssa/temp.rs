@@ -71,6 +71,6 @@ pub struct Span {
 impl Span {
     #[inline]
     pub const fn range(self) -> Range<usize> {
-        self.start as usize..(self.start + self.len) as usize
+        self.start as usize..self.start as usize + self.len as usize
     }
 }

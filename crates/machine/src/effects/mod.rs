@@ -113,7 +113,8 @@ impl Effects {
 
     #[inline]
     pub(crate) fn accesses<'a>(&self, pool: &'a [Access]) -> &'a [Access] {
-        &pool[self.first_access as usize..][..self.access_count.into()]
+        let first = self.first_access as usize;
+        &pool[first..first + usize::from(self.access_count)]
     }
 
     /// Which of a rule's four figures applies when this instruction comes first.

@@ -18,15 +18,24 @@ impl Assigner<'_> {
     /// Fills the registers for the start of a block, and returns its strays.
     pub(super) fn enter(&mut self, block: Block) -> Result<Span, NoRoom> {
         let data = &self.function.blocks[block];
+        let inherited = [&data.wave, &data.lane].map(|edges| match edges.preds[..] {
+            [pred] => self.borders[pred.index()].end,
+            _ => Span::default(),
+        });
         self.occupied = RegSet::default();
         let live_in = self.liveness.live_in(block).iter().copied();
+        let temps = live_in.chain(data.phis.iter().map(|phi| phi.result));
+        // Planned registers never clash, so only a stray can displace a temp.
+        if inherited.iter().all(|strays| strays.len == 0) && self.plan.unplanned == [0; 3] {
+            if !data.insts.is_empty() {
+                temps.for_each(|temp| self.occupy(temp, self.planned(temp)));
+            }
+            return Ok(Span::default());
+        }
         let mut homeless = Vec::new();
         let start = self.strays.len();
-        for temp in live_in.chain(data.phis.iter().map(|phi| phi.result)) {
-            let number = match data.edges(temp.file()).preds[..] {
-                [pred] => self.location_in(self.borders[pred.index()].end, temp),
-                _ => self.planned(temp),
-            };
+        for temp in temps {
+            let number = self.location_in(inherited[usize::from(!temp.is_scalar())], temp);
             if number == UNPLANNED || self.occupant(temp.file(), number).is_some() {
                 homeless.push(temp);
                 continue;

@@ -129,15 +129,20 @@ pub(super) fn assign(
 impl Assigner<'_> {
     fn block(&mut self, block: Block) -> Result<(), NoRoom> {
         let start = self.out.steps.len() as u32;
-        self.borders[block.index()].start = self.enter(block)?;
+        let strays = self.enter(block)?;
+        self.borders[block.index()].start = strays;
+        let mut may_stray = strays.len != 0;
         for &inst in &self.function.blocks[block].insts {
             if !self.fits_as_planned(inst) {
                 self.make_room(inst)?;
+                may_stray = true;
             }
             self.out.steps.push(Step::Inst(inst));
-            self.execute(inst);
+            may_stray |= self.execute(inst);
         }
-        self.borders[block.index()].end = self.note_strays(self.liveness.live_out(block));
+        if may_stray {
+            self.borders[block.index()].end = self.note_strays(self.liveness.live_out(block));
+        }
         let steps = Span { start, len: self.out.steps.len() as u32 - start };
         self.out.blocks.push(BlockSteps { steps, ..BlockSteps::default() });
         Ok(())
@@ -247,7 +252,8 @@ impl Assigner<'_> {
         self.clobbers(id).is_none()
     }
 
-    fn execute(&mut self, id: InstId) {
+    /// Returns whether a result has a fixed register.
+    fn execute(&mut self, id: InstId) -> bool {
         let function = self.function;
         let (bindings, base) = (function.bindings(id), function.insts[id].bindings.start as usize);
         let mut has_fixed = false;
@@ -271,6 +277,7 @@ impl Assigner<'_> {
         if has_fixed {
             self.release_fixed(bindings);
         }
+        has_fixed
     }
 
     /// Moves fixed results to their planned registers, as far as those are free.

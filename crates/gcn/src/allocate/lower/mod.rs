@@ -111,9 +111,11 @@ impl Lowering<'_> {
         self.out.blocks.push(Span { start: start as u32, len });
     }
 
+    #[inline]
     fn step(&mut self, step: Step) {
         match step {
             Step::Inst(id) => self.instruction(id),
+            Step::Moves(moves) if moves.len == 0 => self.flush_copies(),
             Step::Moves(moves) => {
                 self.flush_copies();
                 self.pending.extend_from_slice(&self.assignment.moves[moves.range()]);

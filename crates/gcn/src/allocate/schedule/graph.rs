@@ -22,13 +22,18 @@ const FURTHEST_READER: usize = 1024;
 pub(super) type Pressure = [i32; 4];
 
 /// A small count for each file, in one word so that adding to it needs no memory.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Tally(u64);
 
 impl Tally {
     #[inline]
     pub fn with(self, file: File, counts: bool) -> Tally {
         Tally(self.0 + (u64::from(counts) << (16 * file as u32)))
+    }
+
+    #[inline]
+    pub fn plus(self, other: Tally) -> Tally {
+        Tally(self.0 + other.0)
     }
 
     #[inline]
@@ -96,6 +101,7 @@ impl Graph {
             insts: Vec::with_capacity(size),
             operands: Vec::with_capacity(3 * size),
             edges: Vec::with_capacity(2 * size),
+            regions: Vec::with_capacity(function.blocks.len() + 4),
             ..Graph::default()
         };
         let mut builder = Builder {
@@ -290,12 +296,12 @@ impl Builder<'_> {
         }
         self.order_at_barriers(node, function.insts[run[0]].kind, timing.unit);
         let results = self.graph.values.len();
-        for result in run.iter().flat_map(|&id| function.results(id)) {
+        run.iter().flat_map(|&id| function.results(id)).for_each(|result| {
             self.new_value(result, node);
             if let phi @ 1.. = self.replaced[result.index()] {
                 self.follow_readers(self.latest[phi as usize], node);
             }
-        }
+        });
         let graph = &mut self.graph;
         graph.nodes.push(Node {
             insts: span(graph.insts.len(), graph.insts.len() + run.len()),
@@ -307,7 +313,7 @@ impl Builder<'_> {
             transient: transient.min(255) as u8,
             neighbour: NONE,
         });
-        graph.insts.extend_from_slice(run);
+        run.iter().for_each(|&id| graph.insts.push(id));
     }
 
     #[inline]

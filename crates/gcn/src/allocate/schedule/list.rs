@@ -41,7 +41,7 @@ pub(super) struct Schedule {
     pub starved: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct NodeState {
     position: u32,
     /// Its predecessors that have yet to run, or `NONE` once it has run.
@@ -51,6 +51,8 @@ struct NodeState {
     earliest: u32,
     /// The position at which it last failed to fit.
     obstacle: u32,
+    /// The values that only it has yet to read.
+    frees: Tally,
 }
 
 #[derive(Clone, Copy)]
@@ -59,7 +61,11 @@ struct ValueState {
     readers: u32,
     /// The position of its last reader.
     last: u32,
+    /// The exclusive or of the nodes that have yet to read it, with [`LATER`] for other regions.
+    unread: u32,
 }
+
+const LATER: u32 = 1 << 31;
 
 /// When a temp can be read, and by what it was written.
 #[derive(Clone, Copy)]
@@ -79,14 +85,8 @@ enum Queue {
     Neutral,
 }
 
-const QUEUES: [Queue; 6] = [
-    Queue::Matrix,
-    Queue::GlobalLoad,
-    Queue::LocalLoad,
-    Queue::ScalarLoad,
-    Queue::Growing,
-    Queue::Neutral,
-];
+/// Comes after the key of every node.
+const NO_KEY: u64 = u64::MAX;
 
 pub(super) struct Lister<'a> {
     function: &'a Function,
@@ -122,18 +122,22 @@ pub(super) fn schedule(
     reference: &Reference,
     tuning: Tuning,
 ) -> Schedule {
-    let blank = NodeState { position: 0, waiting: 0, deadline: 0, earliest: 0, obstacle: 0 };
     let mut lister = Lister {
         function,
         graph,
         reference: &reference.order,
         tuning,
         profiles: [0, 1, 2].map(|file| reference.profile.iter().map(|each| each[file]).collect()),
-        nodes: vec![blank; graph.nodes.len()],
+        nodes: vec![NodeState::default(); graph.nodes.len()],
         values: graph
             .values
             .iter()
-            .map(|value| ValueState { file: value.temp.file(), readers: value.readers, last: 0 })
+            .map(|value| ValueState {
+                file: value.temp.file(),
+                readers: value.readers,
+                last: 0,
+                unread: if value.escapes { LATER } else { 0 },
+            })
             .collect(),
         arrivals: vec![Arrival { time: 0, unit: Unit::None }; function.temp_count as usize + 1],
         pending: BinaryHeap::new(),
@@ -211,17 +215,21 @@ impl Lister<'_> {
             let succs = graph.succs(node).iter().map(|&succ| self.nodes[succ as usize].deadline);
             let needed =
                 succs.min().unwrap_or(0) - i32::from(timing.latency) * self.tuning.urgency / 4;
+            let mut frees = Tally::default();
+            for &value in graph.uses(node) {
+                let state = &mut self.values[value as usize];
+                state.last = state.last.max(position as u32);
+                state.unread ^= node;
+                frees = frees.with(state.file, state.readers == 1);
+            }
             self.nodes[node as usize] = NodeState {
                 position: position as u32,
                 waiting: graph.preds(node).len() as u32,
                 deadline: needed.min(time),
                 earliest: 0,
                 obstacle: 0,
+                frees,
             };
-            for &value in graph.uses(node) {
-                let last = &mut self.values[value as usize].last;
-                *last = (*last).max(position as u32);
-            }
         }
     }
 
@@ -271,6 +279,11 @@ impl Lister<'_> {
         queue.peek().copied()
     }
 
+    #[inline(always)]
+    fn first_key(&mut self, queue: Queue) -> u64 {
+        self.first(queue).map_or(NO_KEY, |Reverse(key)| key)
+    }
+
     /// Nothing can run now.
     fn wait(&mut self) {
         let arrival = self.pending.peek().map(|&Reverse(key)| (key >> 32) as u32);
@@ -302,25 +315,31 @@ impl Lister<'_> {
         if let Some(node) = self.continue_cluster() {
             return Some(node);
         }
-        let mut firsts = [None; QUEUES.len()];
-        firsts.iter_mut().zip(QUEUES).for_each(|(first, queue)| *first = self.first(queue));
-        if let Some(Reverse(key)) = firsts[Queue::Matrix as usize].take()
-            && self.matrix_free <= self.now
+        if self.matrix_free <= self.now
+            && let Some(Reverse(key)) = self.first(Queue::Matrix)
             && self.fits(key as u32)
         {
             return Some(key as u32);
         }
-        while let Some((Reverse(key), index)) =
-            firsts.iter().zip(0..).filter_map(|(k, i)| Some(((*k)?, i))).max()
-        {
-            if self.fits(key as u32) {
+        let mut firsts = [
+            self.first_key(Queue::GlobalLoad),
+            self.first_key(Queue::LocalLoad),
+            self.first_key(Queue::ScalarLoad),
+            self.first_key(Queue::Growing),
+        ];
+        let mut neutral = self.first_key(Queue::Neutral);
+        loop {
+            let key = firsts.into_iter().fold(neutral, u64::min);
+            if key == NO_KEY {
+                break;
+            } else if self.fits(key as u32) {
                 return Some(key as u32);
-            }
-            firsts[index] = None;
-            if QUEUES[index] == Queue::Neutral {
-                self.queues[index].pop();
+            } else if key == neutral {
+                self.queues[Queue::Neutral as usize].pop();
                 self.enqueue(Queue::Growing, key as u32);
-                firsts[index] = self.first(Queue::Neutral);
+                neutral = self.first_key(Queue::Neutral);
+            } else {
+                firsts = firsts.map(|first| if first == key { NO_KEY } else { first });
             }
         }
         let reference = &self.reference[self.head..self.end.min(self.head + WINDOW)];
@@ -378,9 +397,7 @@ impl Lister<'_> {
 
     #[inline]
     fn growth(&self, node: u32) -> Pressure {
-        let states = self.graph.uses(node).iter().map(|&value| self.values[value as usize]);
-        let freed = states.fold(Tally::default(), |freed, it| freed.with(it.file, it.readers == 1));
-        self.graph.nodes[node as usize].born.less(freed)
+        self.graph.nodes[node as usize].born.less(self.nodes[node as usize].frees)
     }
 
     /// Whether the node can run now and leave room for all that it passes.
@@ -469,7 +486,11 @@ impl Lister<'_> {
         };
         for &value in graph.uses(node) {
             let state = &mut self.values[value as usize];
-            state.readers -= 1;
+            (state.readers, state.unread) = (state.readers - 1, state.unread ^ node);
+            if state.readers == 1 && state.unread != LATER {
+                let last = &mut self.nodes[state.unread as usize];
+                last.frees = last.frees.with(state.file, true);
+            }
             if state.readers != 0 {
                 continue;
             }
@@ -488,9 +509,9 @@ impl Lister<'_> {
             growth[value.temp.file() as usize] += i32::from(value.readers != 0);
         }
         self.out.peak = higher(self.out.peak, needed);
-        for (file, change) in growth.into_iter().enumerate().filter(|&(_, change)| change != 0) {
-            self.live[file] += change;
-            shift(file, position, change);
+        self.live = std::array::from_fn(|file| self.live[file] + growth[file]);
+        if position != head {
+            (0..3).filter(|&file| growth[file] != 0).for_each(|it| shift(it, position, growth[it]));
         }
     }
 }

@@ -116,7 +116,8 @@ impl Scheduler {
         (can_shrink || waves < aim.waves).then_some(Aim { waves, margin })
     }
 
-    fn ceiling(&self, budget: &Budget, waves: u32) -> u32 {
+    /// The most VGPRs that leave room for so many waves.
+    pub fn ceiling(&self, budget: &Budget, waves: u32) -> u32 {
         let accumulators = self.least()[ACCUMULATOR];
         let allowed = budget.allowed(accumulators).of(File::Vector);
         budget.vgprs_for_waves(waves, accumulators).min(allowed.len())
@@ -162,9 +163,8 @@ impl Scheduler {
         for region in &self.graph.regions {
             let insts = &mut function.blocks[region.block].insts;
             for &node in &order[region.nodes.clone()] {
-                insts.extend_from_slice(
-                    &self.graph.insts[self.graph.nodes[node as usize].insts.range()],
-                );
+                let run = &self.graph.insts[self.graph.nodes[node as usize].insts.range()];
+                run.iter().for_each(|&id| insts.push(id));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! An order of each region that needs few registers, which the list scheduler can always fall
 //! back on.
 
-use super::graph::{Graph, NONE, Pressure, Region, Tally};
+use super::graph::{Graph, NONE, Pressure, Region, Tally, Value};
 use super::timing::Unit;
 use crate::allocate::budget::{ACCUMULATOR, SCALAR, VECTOR};
 
@@ -150,19 +150,23 @@ struct Sinker<'a> {
     graph: &'a Graph,
     /// By node: its successors that are not placed yet, or `NONE` once it is placed itself.
     waiting: Vec<u32>,
-    /// By value.
-    live: Vec<bool>,
+    /// By value: the register that it would take, or nothing if it is live.
+    dormant: Vec<Tally>,
 }
 
 impl<'a> Sinker<'a> {
     fn new(graph: &'a Graph) -> Self {
-        Self { graph, waiting: vec![0; graph.nodes.len()], live: vec![false; graph.values.len()] }
+        let dormant = vec![Tally::default(); graph.values.len()];
+        Self { graph, waiting: vec![0; graph.nodes.len()], dormant }
     }
 
     fn order(&mut self, region: &Region, guide: &[u32]) -> Vec<u32> {
         let graph = self.graph;
         guide.iter().for_each(|&node| self.waiting[node as usize] = graph.succs(node).len() as u32);
-        region.values.clone().for_each(|value| self.live[value] = graph.values[value].escapes);
+        for value in region.values.clone() {
+            let Value { temp, escapes, .. } = graph.values[value];
+            self.dormant[value] = Tally::default().with(temp.file(), !escapes);
+        }
         let mut order = Vec::with_capacity(guide.len());
         let mut offers = guide.to_vec();
         offers.retain(|&node| self.waiting[node as usize] == 0);
@@ -186,7 +190,7 @@ impl<'a> Sinker<'a> {
     fn place(&mut self, node: u32, offers: &mut Vec<u32>) {
         self.waiting[node as usize] = NONE;
         for &value in self.graph.uses(node) {
-            let was_live = std::mem::replace(&mut self.live[value as usize], true);
+            let was_live = std::mem::take(&mut self.dormant[value as usize]) == Tally::default();
             // Its other readers have just become cheaper.
             let producer = self.graph.values[value as usize].producer;
             if !was_live && producer != NONE {
@@ -211,9 +215,7 @@ impl<'a> Sinker<'a> {
     /// producers that only it waits for are placed too.
     fn growth(&self, node: u32, depth: u32) -> [i32; 2] {
         let graph = self.graph;
-        let wakes = |woken: Tally, &value: &u32| {
-            woken.with(graph.values[value as usize].temp.file(), !self.live[value as usize])
-        };
+        let wakes = |woken: Tally, &value: &u32| woken.plus(self.dormant[value as usize]);
         let woken = graph.uses(node).iter().fold(Tally::default(), wakes);
         let change = woken.less(graph.nodes[node as usize].born);
         let mut growth = [change[VECTOR] + change[ACCUMULATOR], change[SCALAR]];
