@@ -123,8 +123,6 @@ pub struct Inst {
     pub imm: u16,
     /// `wait_exp` of interpolation, and `wait_va_vdst` of an LDS parameter or direct load.
     pub wait: u8,
-    /// gfx12's `wait_vm_vsrc` of an LDS parameter or direct load.
-    pub wait_vm_vsrc: u8,
 }
 
 impl Inst {
@@ -179,7 +177,6 @@ impl Inst {
             dim: 0,
             imm: 0,
             wait: 0,
-            wait_vm_vsrc: 0,
         }
     }
 

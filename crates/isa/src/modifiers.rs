@@ -44,6 +44,8 @@ bitflags! {
         const ZERO_OFFSET = 1 << 23;
         const MATRIX_A_REUSE = 1 << 24;
         const MATRIX_B_REUSE = 1 << 25;
+        /// gfx12's `wait_vm_vsrc:1` of an LDS parameter or direct load, which does not wait.
+        const WAIT_VM_VSRC = 1 << 26;
     }
 }
 

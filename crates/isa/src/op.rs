@@ -236,6 +236,17 @@ pub struct OpInfo {
 }
 
 impl Op {
+    /// The conditional branch that is taken exactly when this one is not.
+    pub fn opposite_branch(self) -> Option<Op> {
+        let pairs = [
+            (Op::S_CBRANCH_SCC0, Op::S_CBRANCH_SCC1),
+            (Op::S_CBRANCH_VCCZ, Op::S_CBRANCH_VCCNZ),
+            (Op::S_CBRANCH_EXECZ, Op::S_CBRANCH_EXECNZ),
+        ];
+        let mut both_ways = pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]);
+        both_ways.find(|pair| pair.0 == self).map(|pair| pair.1)
+    }
+
     /// `op as usize` is below this.
     pub const COUNT: usize = OP_COUNT;
 

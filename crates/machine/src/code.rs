@@ -93,7 +93,7 @@ impl Code {
     pub(crate) fn into_program(self) -> Program {
         let mut instructions = self.instructions;
         let mut origin = instructions[..self.originals as usize].last().map(|it| it.origin);
-        gather(&mut instructions, self.layout.order);
+        gather(&mut instructions, &self.layout.order);
         for instruction in instructions.iter_mut().rev() {
             match origin {
                 Some(origin) if instruction.marks.contains(Marks::INSERTED) => {
@@ -238,37 +238,18 @@ impl Code {
 
 /// Rearranges `pool` to hold the entries that `order` lists. Fresh memory would cost more than
 /// all the copying, so it works in place.
-fn gather<T: Copy>(pool: &mut Vec<T>, mut order: Vec<Id>) {
-    let mut is_wanted = vec![false; pool.len()];
-    for id in &mut order {
-        if std::mem::replace(&mut is_wanted[*id as usize], true) {
-            pool.push(pool[*id as usize]);
-            *id = pool.len() as Id - 1;
-        }
+fn gather<T: Copy>(pool: &mut Vec<T>, order: &[Id]) {
+    let (Some(&filler), count) = (pool.first(), order.len()) else { return };
+    // Most entries move up, so it fills from the end, and sets aside those that move down.
+    let moves_down = |at: usize, id: Id| (at + 1..count).contains(&(id as usize));
+    let sinking = order.iter().enumerate().filter(|&(at, &id)| moves_down(at, id));
+    let mut aside = Vec::with_capacity(sinking.clone().count());
+    aside.extend(sinking.map(|(_, &id)| pool[id as usize]));
+    pool.resize(pool.len().max(count), filler);
+    for (at, &id) in order.iter().enumerate().rev() {
+        pool[at] = aside.pop_if(|_| moves_down(at, id)).unwrap_or(pool[id as usize]);
     }
-    // Filling a place frees the one that its entry came from.
-    let fill = |pool: &mut [T], order: &mut [Id], start: usize| {
-        let mut free = start;
-        while let Some(from) = order.get_mut(free).map(|it| std::mem::replace(it, free as Id))
-            && from as usize != start
-        {
-            pool[free] = pool[from as usize];
-            free = from as usize;
-        }
-        free
-    };
-    for start in (0..order.len().min(is_wanted.len())).filter(|&at| !is_wanted[at]) {
-        fill(pool, &mut order, start);
-    }
-    // What is left goes round in circles.
-    for start in 0..order.len() {
-        if order[start] as usize != start {
-            let displaced = pool[start];
-            let last = fill(pool, &mut order, start);
-            pool[last] = displaced;
-        }
-    }
-    pool.truncate(order.len());
+    pool.truncate(count);
 }
 
 #[cfg(test)]
@@ -279,7 +260,7 @@ mod tests {
             for choice in 0..4_u32.pow(length) {
                 let order: Vec<u32> = (0..length).map(|at| choice >> (2 * at) & 3).collect();
                 let mut pool = vec![0, 1, 2, 3];
-                super::gather(&mut pool, order.clone());
+                super::gather(&mut pool, &order);
                 assert_eq!(pool, order);
             }
         }

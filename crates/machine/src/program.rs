@@ -127,6 +127,9 @@ pub struct Instruction {
     pub marks: Marks,
 }
 
+// Any larger, and each copy would be a call.
+const _: () = assert!(size_of::<Instruction>() <= 128);
+
 impl Instruction {
     #[inline]
     pub fn new(inst: Inst, origin: u32) -> Instruction {

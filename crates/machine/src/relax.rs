@@ -75,7 +75,10 @@ pub(crate) fn relax(
         let earlier = std::iter::from_fn(|| labels.next_if(|&&start| start as usize <= index));
         program.block_starts.extend(earlier.map(|start| start + growth));
         let (branch, own) = (&program.instructions[index], block_of_jump(index));
-        let skip = opposite(branch.inst.op)
+        let skip = branch
+            .inst
+            .op
+            .opposite_branch()
             .map(|op| Instruction::branch(op, BlockId(own.0 + 1), branch.origin));
         let code: Vec<_> = skip.into_iter().chain(jump(target, branch, own, spare)).collect();
         let start = index as u32 + growth;
@@ -121,13 +124,4 @@ fn jump(target: Target, branch: &Instruction, own: BlockId, spare: Reg) -> Vec<I
     push(Op::S_ADDC_U32, &[high], &[high, sign], distance(true));
     push(Op::S_SETPC_B64, &[], &[spare.into()], Reference::Block(block));
     code
-}
-
-fn opposite(branch: Op) -> Option<Op> {
-    let pairs = [
-        (Op::S_CBRANCH_SCC0, Op::S_CBRANCH_SCC1),
-        (Op::S_CBRANCH_VCCZ, Op::S_CBRANCH_VCCNZ),
-        (Op::S_CBRANCH_EXECZ, Op::S_CBRANCH_EXECNZ),
-    ];
-    pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == branch).map(|p| p.1)
 }

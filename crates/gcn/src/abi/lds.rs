@@ -6,8 +6,8 @@ use std::cmp::Reverse;
 use wavesmith_ir::{AddressSpace, Error, Function, GlobalId, Module};
 use wavesmith_isa::Target;
 
-use super::{Globals, Needs};
 use super::usage::Usage;
+use super::{Globals, Needs};
 
 #[derive(Clone)]
 pub struct LdsLayout {

@@ -9,8 +9,8 @@ mod usage;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wavesmith_ir::{
-    AddressSpace, CallingConvention, Error, FuncId, Function, Global, GlobalId, Linkage, Module, Symbol, Type,
-    Visibility,
+    AddressSpace, CallingConvention, Error, FuncId, Function, Global, GlobalId, Linkage, Module,
+    Symbol, Type, Visibility,
 };
 use wavesmith_isa::{Feature, Target};
 use wavesmith_object::Version;
@@ -19,8 +19,8 @@ pub use call_graph::CallGraph;
 pub use kernel::{KernelLayout, argument_offsets};
 pub use lds::LdsLayout;
 pub use metadata::{Resources, describe_kernel};
-pub use usage::{Needs, stands_alone};
 use usage::Usage;
+pub use usage::{Needs, stands_alone};
 
 pub struct ModuleAbi {
     pub version: Version,

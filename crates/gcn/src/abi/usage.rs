@@ -1,9 +1,7 @@
 //! What the code of one function uses. Attributes are not asked: Triton's are wrong.
 
 use cranelift_entity::EntityRef;
-use wavesmith_ir::{
-    AddressSpace, FuncId, Function, GlobalId, Intrinsic, Op, Symbol, Value,
-};
+use wavesmith_ir::{AddressSpace, FuncId, Function, GlobalId, Intrinsic, Op, Symbol, Value};
 use wavesmith_isa::{Feature, Target};
 use wavesmith_object::Version;
 

@@ -174,7 +174,7 @@ impl Mover {
                 function.blocks[block].phis[index].result = in_agpr(phi.result);
             }
             for (edge, entry) in phi.sources.range().enumerate() {
-                let pred = function.blocks[block].lane.preds[edge];
+                let pred = function.lane.preds(block)[edge];
                 let place = (pred, function.before_terminator(pred));
                 let source = function.temps[entry];
                 function.temps[entry] = match moves {

@@ -68,7 +68,7 @@ impl Function {
     /// The place before the block's terminator and the run that is glued to it.
     pub(super) fn end_of(&self, block: Block) -> usize {
         let data = &self.blocks[block];
-        if data.wave.succs.len() == 1 || data.insts.is_empty() {
+        if self.wave.succs(block).len() == 1 || data.insts.is_empty() {
             return data.insts.len();
         }
         let body = &data.insts[..data.insts.len() - 1];
@@ -79,7 +79,7 @@ impl Function {
     /// The last place where an instruction may go. It may be inside a glued run.
     pub(super) fn before_terminator(&self, block: Block) -> usize {
         let data = &self.blocks[block];
-        data.insts.len().saturating_sub((data.wave.succs.len() != 1).into())
+        data.insts.len().saturating_sub((self.wave.succs(block).len() != 1).into())
     }
 
     pub(super) fn selects_lanes(&self, block: Block) -> bool {

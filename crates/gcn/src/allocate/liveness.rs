@@ -5,7 +5,7 @@
 use cranelift_entity::EntityRef;
 
 use super::Error;
-use crate::ssa::{Block, File, Function, Temp};
+use crate::ssa::{Block, File, Function, Graph, Temp};
 
 pub(super) struct Liveness {
     /// By border: where its temps start.
@@ -116,7 +116,7 @@ impl Uses {
             for phi in &data.phis {
                 let summary = &mut by_temp[phi.result.index()];
                 (summary.home, summary.seen) = (here, here);
-                let preds = &data.edges(phi.result.file()).preds;
+                let preds = function.graph(phi.result.file()).preds(block);
                 for (&temp, &pred) in function.temps(phi.sources).iter().zip(preds) {
                     note(&mut by_temp[temp.index()], temp, end_of(pred));
                 }
@@ -160,9 +160,12 @@ struct Walk<'a> {
 impl<'a> Walk<'a> {
     fn new(function: &'a Function) -> Self {
         let mut states = Vec::with_capacity(2 * function.blocks.len());
-        for (block, data) in function.blocks.iter() {
-            let only = |preds: &[Block]| if let [pred] = preds { end_of(*pred) } else { NO_BORDER };
-            let before = [[only(&data.wave.preds), only(&data.lane.preds)], [start_of(block); 2]];
+        for block in function.blocks.keys() {
+            let only = |graph: &Graph| match graph.preds(block) {
+                &[pred] => end_of(pred),
+                _ => NO_BORDER,
+            };
+            let before = [[only(&function.wave), only(&function.lane)], [start_of(block); 2]];
             states.extend(before.map(|before| BorderState { last: 0, count: 0, before }));
         }
         let reached = Vec::with_capacity(8 * states.len());
@@ -193,7 +196,7 @@ impl<'a> Walk<'a> {
     }
 
     fn fork(&mut self, temp: Temp, block: Block) -> Result<(), Error> {
-        let preds = &self.function.blocks[block].edges(temp.file()).preds;
+        let preds = self.function.graph(temp.file()).preds(block);
         if preds.is_empty() {
             let message = format!("internal error: {temp:?} is undefined in {block}");
             return Err(Error { line: 0, message });

@@ -156,7 +156,7 @@ impl Untangler {
                     }
                     let new = function.new_temp(file);
                     function.temps[entry] = new;
-                    let pred = function.blocks[block].edges(file).preds[edge];
+                    let pred = function.graph(file).preds(block)[edge];
                     let home = home_of_constant(function, pred, file);
                     let inst = self.repeat(function, old, new);
                     inst.into_iter()
@@ -171,7 +171,7 @@ impl Untangler {
 fn home_of_constant(function: &Function, pred: Block, file: File) -> Block {
     let data = &function.blocks[pred];
     let selects_lanes = file != File::Scalar && function.selects_lanes(pred);
-    match data.edges(file).preds[..] {
+    match function.graph(file).preds(pred)[..] {
         [above] if selects_lanes => above,
         [above]
             if data.insts.is_empty() && function.blocks[above].loop_depth <= data.loop_depth =>

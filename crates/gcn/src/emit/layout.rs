@@ -25,9 +25,9 @@ pub struct Exit {
 impl<'a> Layout<'a> {
     pub fn new(function: &'a Function, allocation: &'a Allocation) -> Self {
         let mut landing: Vec<Block> = function.blocks.keys().collect();
-        for (block, data) in function.blocks.iter().rev() {
-            let is_header = data.wave.preds.iter().any(|&pred| pred >= block);
-            if let [next] = data.wave.succs[..]
+        for block in function.blocks.keys().rev() {
+            let is_header = function.wave.preds(block).iter().any(|&pred| pred >= block);
+            if let [next] = function.wave.succs(block)[..]
                 && !is_header
                 && block.index() > 0
                 && allocation.block(block).is_empty()
@@ -58,16 +58,14 @@ impl<'a> Layout<'a> {
     }
 
     fn successors(&self, block: Block) -> impl Iterator<Item = Block> {
-        self.function.blocks[block].wave.succs.iter().map(|succ| self.landing[succ.index()])
+        self.function.wave.succs(block).iter().map(|succ| self.landing[succ.index()])
     }
 
     /// Whether the block is an edge's copies, which the block before would have to jump over.
     fn is_detour(&self, block: Block) -> bool {
-        let (data, Some(&before)) = (&self.function.blocks[block], self.order.last()) else {
-            return false;
-        };
-        let is_edge = matches!(data.wave.preds[..], [pred] if self.function.blocks[pred].wave.succs.len() == 2)
-            && data.wave.succs.len() == 1
+        let (wave, Some(&before)) = (&self.function.wave, self.order.last()) else { return false };
+        let is_edge = matches!(wave.preds(block), &[pred] if wave.succs(pred).len() == 2)
+            && wave.succs(block).len() == 1
             && self.allocation.block(block).iter().all(|placed| {
                 placed.origin.is_none() || matches!(self.op(placed), Op::S_MOV_B32 | Op::V_MOV_B32)
             });
@@ -96,21 +94,10 @@ impl<'a> Layout<'a> {
         };
         // A loop's back edge is the one that is taken most.
         let inverts = Some(taken) == next || Some(other) != next && other <= block;
-        let (op, taken, other) = if inverts {
-            (opposite(self.op(last)), other, taken)
-        } else {
-            (self.op(last), taken, other)
+        let (op, taken, other) = match self.op(last).opposite_branch() {
+            Some(opposite) if inverts => (opposite, other, taken),
+            _ => (self.op(last), taken, other),
         };
         Exit { branch: Some((op, taken)), jump: Some(other).filter(|&to| Some(to) != next) }
-    }
-}
-
-fn opposite(branch: Op) -> Op {
-    match branch {
-        Op::S_CBRANCH_SCC0 => Op::S_CBRANCH_SCC1,
-        Op::S_CBRANCH_SCC1 => Op::S_CBRANCH_SCC0,
-        Op::S_CBRANCH_VCCNZ => Op::S_CBRANCH_VCCZ,
-        Op::S_CBRANCH_EXECZ => Op::S_CBRANCH_EXECNZ,
-        _ => Op::S_CBRANCH_EXECZ,
     }
 }

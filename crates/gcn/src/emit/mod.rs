@@ -49,7 +49,7 @@ pub fn emit(
     let mut program =
         Program::new(if abi.kernel.is_some() { Entry::Kernel } else { Entry::Function });
     // Waits, hints and pairs are added later.
-    program.instructions.reserve(2 * allocation.code.len() + 16);
+    program.instructions.reserve(allocation.code.len() * 3 / 2 + 16);
     let mut emitter = Emitter {
         target,
         module,

@@ -13,7 +13,7 @@ use super::flow_plan::{self, BlockPlan, Gate};
 use super::phi::{Parked, ParkedList, PhiFiles};
 use super::word::{Pair, Source, Word, sources};
 use super::{Facts, Selector};
-use crate::ssa::{self, Block, BlockData, File, Kind, Marks, Slot, Span};
+use crate::ssa::{Block, BlockData, Edge, File, Graph, Kind, Marks, Slot, Span};
 
 pub const CONTROL: Marks = Marks::BOUNDARY.union(Marks::KEPT);
 
@@ -30,6 +30,8 @@ pub struct State {
     conditions: Vec<Condition>,
     /// Blocks are made when their code is, and put in order here.
     order: Vec<Block>,
+    pub wave_edges: Vec<Edge>,
+    pub lane_edges: Vec<Edge>,
 }
 
 pub struct Arrival {
@@ -73,7 +75,9 @@ impl State {
             lane_arrivals: vec![SmallVec::new(); blocks],
             saved: vec![None; blocks],
             conditions: vec![Condition { mask: [Word::Undef; 2], set: true }; blocks],
-            order: Vec::new(),
+            order: Vec::with_capacity(4 * blocks),
+            wave_edges: Vec::with_capacity(5 * blocks),
+            lane_edges: Vec::with_capacity(3 * blocks),
         }
     }
 }
@@ -91,7 +95,7 @@ impl Selector<'_> {
     /// Goes on in a new block, to which the current one falls through.
     fn continue_in_new_block(&mut self, has_lanes: bool) {
         let next = self.new_block(has_lanes);
-        self.ssa.add_wave_edge(self.block, next);
+        self.flow.wave_edges.push((self.block, next));
         self.place(next);
         self.block = next;
     }
@@ -108,12 +112,13 @@ impl Selector<'_> {
         self.block = self.new_block(gate == Gate::Open);
         self.place(self.block);
         for arrival in &arrivals {
-            self.ssa.add_wave_edge(arrival.from, self.block);
+            self.flow.wave_edges.push((arrival.from, self.block));
         }
         self.merge_parked(&arrivals);
         if is_header {
             let (preheader, header) = (arrivals[0].from, self.block);
-            let (end, carried) = (self.uniformity.layout.end(block), self.carry_round_loop());
+            let (end, carried) =
+                (self.uniformity.layout.end(block), self.carry_round_loop(preheader));
             self.open_loops.push(OpenLoop { preheader, last_temp_before, end, header, carried });
         }
         let is_parked = self.flow.parked.last().is_some_and(|parked| parked.position == position);
@@ -153,7 +158,7 @@ impl Selector<'_> {
         if may_be_empty && !flow_plan::may_run_empty(self.function, self.uniformity, block) {
             self.append_plain(Inst::bare(Op::S_CBRANCH_EXECZ), CONTROL);
             let skip = self.new_block(false);
-            self.ssa.add_wave_edge(self.block, skip);
+            self.flow.wave_edges.push((self.block, skip));
             self.go_to_first_parked(skip, true);
         }
         self.continue_in_new_block(true);
@@ -283,8 +288,8 @@ impl Selector<'_> {
         self.unshared = true;
         for successor in 0..2 {
             self.block = self.new_block(true);
-            self.ssa.add_wave_edge(branching, self.block);
-            self.ssa.add_lane_edge(branching, self.block);
+            self.flow.wave_edges.push((branching, self.block));
+            self.flow.lane_edges.push((branching, self.block));
             self.flow.parked.clone_from(&parked);
             self.take_edge(successor, true);
         }
@@ -308,7 +313,7 @@ impl Selector<'_> {
                 continue;
             }
             self.continue_in_new_block(true);
-            self.ssa.add_lane_edge(branching, self.block);
+            self.flow.lane_edges.push((branching, self.block));
             self.select_lanes(condition.side(successor == 0));
             self.add_lane_edge(successor, self.block, arguments);
         }
@@ -336,7 +341,7 @@ impl Selector<'_> {
         self.continue_in_new_block(false);
         self.close_loop(self.block);
         let exit = self.new_block(false);
-        self.ssa.add_wave_edge(test, exit);
+        self.flow.wave_edges.push((test, exit));
         self.go_to_first_parked(exit, true);
     }
 
@@ -347,15 +352,15 @@ impl Selector<'_> {
         for (number, block) in self.flow.order.iter().enumerate() {
             numbers[block.index()] = Block::new(number);
         }
-        let mut made = std::mem::take(&mut self.ssa.blocks);
-        let renumbered = |&block: &Block| {
-            let mut data = std::mem::take(&mut made[block]);
-            for ssa::Edges { preds, succs } in [&mut data.wave, &mut data.lane] {
-                preds.iter_mut().for_each(|other| *other = numbers[other.index()]);
-                succs.iter_mut().for_each(|other| *other = numbers[other.index()]);
+        let graph = |edges: &mut [Edge]| {
+            for (from, to) in edges.iter_mut() {
+                (*from, *to) = (numbers[from.index()], numbers[to.index()]);
             }
-            data
+            Graph::new(numbers.len(), edges)
         };
-        self.ssa.blocks = self.flow.order.iter().map(renumbered).collect();
+        self.ssa.wave = graph(&mut self.flow.wave_edges);
+        self.ssa.lane = graph(&mut self.flow.lane_edges);
+        let mut made = std::mem::take(&mut self.ssa.blocks);
+        self.ssa.blocks = self.flow.order.iter().map(|&it| std::mem::take(&mut made[it])).collect();
     }
 }

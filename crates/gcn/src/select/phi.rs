@@ -216,7 +216,7 @@ impl Selector<'_> {
 
     /// Gives the current loop header a phi for each parked word that an iteration may change: its
     /// own, and in a divergent loop those of the exits.
-    pub(super) fn carry_round_loop(&mut self) -> SmallVec<[u32; 4]> {
+    pub(super) fn carry_round_loop(&mut self, preheader: Block) -> SmallVec<[u32; 4]> {
         let (layout, header) = (&self.uniformity.layout, self.ir_block);
         let mut carried = SmallVec::from_slice(&[self.position]);
         if let Some(id) =
@@ -230,7 +230,6 @@ impl Selector<'_> {
             carried.sort_unstable();
             carried.dedup();
         }
-        let preheader = self.ssa.blocks[self.block].wave.preds[0];
         for &position in &carried {
             let mut words = self.parked_words(&self.flow.parked, position);
             for word in &mut words {
@@ -256,7 +255,7 @@ impl Selector<'_> {
             }
         }
         self.flow.parked.pop();
-        self.ssa.add_wave_edge(latch, header);
+        self.flow.wave_edges.push((latch, header));
     }
 
     /// Defines the current block's scalar phis from what was parked there, and gives its lanes if
@@ -296,7 +295,7 @@ impl Selector<'_> {
             return;
         };
         let header = open.header;
-        self.ssa.add_lane_edge(from, header);
+        self.flow.lane_edges.push((from, header));
         let phis = &self.ssa.blocks[header].phis;
         for (phi, at) in phis[phis.len() - arguments.len as usize..].iter().zip(arguments.range()) {
             self.ssa.temps[phi.sources.start as usize + 1] = self.ssa.temps[at];
@@ -306,7 +305,7 @@ impl Selector<'_> {
     pub(super) fn define_vector_phis(&mut self, is_header: bool) {
         let arrivals = std::mem::take(&mut self.flow.lane_arrivals[self.position as usize]);
         for &(from, _) in &arrivals {
-            self.ssa.add_lane_edge(from, self.block);
+            self.flow.lane_edges.push((from, self.block));
         }
         let mut slot = 0;
         for &phi in self.function.phis(self.ir_block) {

@@ -1,14 +1,15 @@
 //! An instruction of machine SSA, and the constraints on its registers.
 
-use wavesmith_isa::Op;
+use wavesmith_isa::{Form, Op};
 
 use super::Span;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Instruction {
     pub kind: Kind,
-    /// That of its template.
+    /// Those of its template.
     pub op: Op,
+    pub form: Form,
     pub bindings: Span,
     pub marks: Marks,
     pub memory: Memory,

@@ -18,6 +18,7 @@
 //! - A block with two wave successors ends in a conditional branch, taken to the first. One with
 //!   none ends the program or returns. No other block has a terminator.
 
+mod graph;
 mod instruction;
 mod print;
 mod temp;
@@ -27,6 +28,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavesmith_isa::Inst;
 
+pub use graph::{Edge, Graph};
 pub use instruction::{Binding, Instruction, Kind, Marks, Memory, Slot};
 pub use temp::{File, Span, Temp};
 
@@ -37,12 +39,6 @@ entity_impl!(Block, "b");
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
 pub struct InstId(u32);
 entity_impl!(InstId, "i");
-
-#[derive(Clone, Debug, Default)]
-pub struct Edges {
-    pub preds: SmallVec<[Block; 2]>,
-    pub succs: SmallVec<[Block; 2]>,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Phi {
@@ -56,23 +52,15 @@ pub struct BlockData {
     pub phis: Vec<Phi>,
     /// Most blocks only stand for an edge or set EXEC.
     pub insts: SmallVec<[InstId; 4]>,
-    pub wave: Edges,
-    pub lane: Edges,
     pub has_lanes: bool,
     pub loop_depth: u16,
-}
-
-impl BlockData {
-    /// The edges that temps of a file live on.
-    #[inline]
-    pub fn edges(&self, file: File) -> &Edges {
-        if file == File::Scalar { &self.wave } else { &self.lane }
-    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     pub blocks: PrimaryMap<Block, BlockData>,
+    pub wave: Graph,
+    pub lane: Graph,
     pub insts: PrimaryMap<InstId, Instruction>,
     /// Each one's opcode, modifiers, constants and unallocated registers. Bindings fill in the other
     /// operands. A vector ALU instruction is in its long form, unless a literal needs the short one.
@@ -98,11 +86,13 @@ impl Function {
         self.templates.push(template);
         let bindings = Span { start: first, len: self.bindings.len() as u32 - first };
         let (marks, memory) = Default::default();
-        self.insts.push(Instruction { kind, op: template.op, bindings, marks, memory, line })
+        let Inst { op, form, .. } = template;
+        self.insts.push(Instruction { kind, op, form, bindings, marks, memory, line })
     }
 
     pub fn set_template(&mut self, inst: InstId, template: Inst) {
-        (self.insts[inst].op, self.templates[inst]) = (template.op, template);
+        (self.insts[inst].op, self.insts[inst].form) = (template.op, template.form);
+        self.templates[inst] = template;
     }
 
     #[inline]
@@ -140,13 +130,9 @@ impl Function {
         bindings.flat_map(|binding| self.temps(binding.temps).iter().copied())
     }
 
-    pub fn add_wave_edge(&mut self, from: Block, to: Block) {
-        self.blocks[from].wave.succs.push(to);
-        self.blocks[to].wave.preds.push(from);
-    }
-
-    pub fn add_lane_edge(&mut self, from: Block, to: Block) {
-        self.blocks[from].lane.succs.push(to);
-        self.blocks[to].lane.preds.push(from);
+    /// The edges that temps of a file live on.
+    #[inline]
+    pub fn graph(&self, file: File) -> &Graph {
+        if file == File::Scalar { &self.wave } else { &self.lane }
     }
 }

@@ -9,9 +9,14 @@ use super::{Binding, Function, InstId, Kind, Slot};
 impl fmt::Display for Function {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (block, data) in self.blocks.iter() {
-            write!(f, "{block}: wave {:?} -> {:?}", data.wave.preds, data.wave.succs)?;
+            write!(
+                f,
+                "{block}: wave {:?} -> {:?}",
+                self.wave.preds(block),
+                self.wave.succs(block)
+            )?;
             if data.has_lanes {
-                write!(f, ", lane {:?} -> {:?}", data.lane.preds, data.lane.succs)?;
+                write!(f, ", lane {:?} -> {:?}", self.lane.preds(block), self.lane.succs(block))?;
             }
             writeln!(f, ", depth {}", data.loop_depth)?;
             for phi in &data.phis {

@@ -4,8 +4,8 @@ use super::source::{FIRST_VGPR, vector_number, vector_reg};
 use super::{Error, Reader, Result, Writer, bits, ensure};
 use crate::table::{Kinds, Row, Shape, Traits};
 use crate::{
-    Class, Dpp, Encoding, Feature, Form, Generation, Half, Inst, Omod, Op, Operand, Sdwa, Select,
-    Type, Unused,
+    Class, Dpp, Encoding, Feature, Flags, Form, Generation, Half, Inst, Omod, Op, Operand, Sdwa,
+    Select, Type, Unused,
 };
 
 // Codes of the first source that announce another dword.
@@ -192,8 +192,9 @@ impl Writer<'_> {
 
     pub(super) fn ldsdir(&mut self, row: &Row) -> Result<()> {
         let inst = self.inst;
-        ensure(inst.wait < 16 && inst.wait_vm_vsrc < 2, "the wait is out of range")?;
-        let waits = u32::from(inst.wait_vm_vsrc) << 23 | u32::from(inst.wait) << 16;
+        ensure(inst.wait < 16, "the wait is out of range")?;
+        let waits =
+            u32::from(inst.flags.contains(Flags::WAIT_VM_VSRC)) << 23 | u32::from(inst.wait) << 16;
         self.push(
             0xce00_0000
                 | u32::from(row.opcode) << 20
@@ -375,8 +376,8 @@ impl Reader<'_> {
         *inst = Inst::new(op, &[vector_reg(bits(word, 0, 8), 1, false)?], &[]);
         inst.imm = if op == Op::LDS_PARAM_LOAD { bits(word, 8, 8) as u16 } else { 0 };
         inst.wait = bits(word, 16, 4) as u8;
-        inst.wait_vm_vsrc =
-            if self.target.generation() == Generation::Gfx12 { bits(word, 23, 1) as u8 } else { 0 };
+        let has_source_wait = self.target.generation() == Generation::Gfx12;
+        inst.flags.set(Flags::WAIT_VM_VSRC, has_source_wait && bits(word, 23, 1) != 0);
         Ok(())
     }
 }

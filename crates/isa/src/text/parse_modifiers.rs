@@ -189,7 +189,7 @@ impl<'a> Cursor<'a> {
                 if row.encoding == Encoding::Ldsdir
                     && self.target.generation() == Generation::Gfx12 =>
             {
-                inst.wait_vm_vsrc = self.small(1)?
+                inst.flags.set(Flags::WAIT_VM_VSRC, self.small(1)? != 0)
             }
             _ => return Ok(false),
         }

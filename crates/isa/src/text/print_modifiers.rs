@@ -48,7 +48,8 @@ impl Printer<'_> {
             Encoding::Ldsdir => write!(
                 self.out,
                 " wait_va_vdst:{} wait_vm_vsrc:{}",
-                self.inst.wait, self.inst.wait_vm_vsrc
+                self.inst.wait,
+                u8::from(self.inst.flags.contains(Flags::WAIT_VM_VSRC))
             ),
             _ if row.op.is(Class::VALU) => self.vector_modifiers(row, form),
             _ => self.memory_modifiers(row),

@@ -58,7 +58,10 @@ impl Body<'_, '_> {
 
     /// Ends the block with a jump, a branch, a switch or `unreachable`.
     pub fn terminate(&mut self, op: Op, operands: &[Item], targets: &[Label]) -> Result<()> {
-        let args = operands.iter().map(|&item| self.value(item)).collect::<Result<Values>>()?;
+        let mut args = Values::new();
+        for &item in operands {
+            args.push(self.value(item)?);
+        }
         self.end_block(op, &args, targets.iter().map(|&label| Target::Label(label)));
         Ok(())
     }

@@ -36,6 +36,11 @@ impl<'a> Cursor<'a> {
         cursor
     }
 
+    /// `at` must be the start of a token.
+    pub fn moved_to(self, at: usize, line: u32) -> Self {
+        Self { at, line, ..self }
+    }
+
     /// The first byte of the next token; 0 at the end.
     #[inline(always)]
     pub fn peek(&self) -> u8 {

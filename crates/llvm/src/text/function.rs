@@ -77,7 +77,7 @@ pub(super) fn read<'p, 'a>(
         arguments: Vec::new(),
         in_phi: false,
         metadata,
-        locals: vec![Local::Unknown; 2 * values],
+        locals: Vec::with_capacity(2 * values + 64),
         names: Vec::new(),
         short_names: HashTable::new(),
         long_names: FxHashMap::default(),
@@ -303,11 +303,13 @@ impl<'a> Parser<'_, 'a> {
     #[inline]
     fn short_slot(&mut self, name: ShortName) -> Slot {
         let names = &mut self.names;
-        let hash = |&index: &u32| FxBuildHasher.hash_one(names[index as usize]);
+        let hash_of = |names: &[ShortName], index| FxBuildHasher.hash_one(names[index as usize]);
         // A front end that has named many values names them all.
         if names.len() == 24 {
-            self.short_names.reserve(self.max_number as usize / 2, hash);
+            names.reserve(self.max_number as usize / 2);
+            self.short_names.reserve(names.capacity(), |&index| hash_of(names, index));
         }
+        let hash = |&index: &u32| hash_of(names, index);
         let is_same = |&index: &u32| names[index as usize] == name;
         let entry = self.short_names.entry(FxBuildHasher.hash_one(name), is_same, hash);
         let index = *entry.or_insert(names.len() as u32).get() as usize;
@@ -369,11 +371,11 @@ impl<'a> Parser<'_, 'a> {
         if self.cursor.peek() != b'%' {
             return self.constant(ty);
         }
-        let start = self.cursor;
+        let (at, line) = (self.cursor.at, self.cursor.line);
         let slot = self.slot(1)?;
         match self.locals[slot] {
             Local::Defined(item) if self.body.ty(item) == ty => Ok(item),
-            _ => self.early_operand(ty, slot, start),
+            _ => self.early_operand(ty, slot, self.cursor.moved_to(at, line)),
         }
     }
 

@@ -7,7 +7,7 @@ mod table;
 mod tracker;
 
 use smallvec::{SmallVec, smallvec};
-use wavesmith_isa::{Family, Inst, Op, Operand, Reg, Target};
+use wavesmith_isa::{Family, Flags, Inst, Op, Operand, Reg, Target};
 
 pub(crate) use sequences::DEALLOC_VGPRS;
 pub(crate) use table::Rows;
@@ -216,7 +216,9 @@ fn revised_load(load: &Inst, remedy: Remedy, violation: &Violation) -> Option<In
     match remedy {
         Remedy::LoadWaitsForDistance => Some(Inst { wait: valus, ..*load }),
         Remedy::LoadWaitsForAllValus => Some(Inst { wait: 0, ..*load }),
-        Remedy::LoadWaitsForSources => Some(Inst { wait_vm_vsrc: 0, ..*load }),
+        Remedy::LoadWaitsForSources => {
+            Some(Inst { flags: load.flags - Flags::WAIT_VM_VSRC, ..*load })
+        }
         _ => None,
     }
 }

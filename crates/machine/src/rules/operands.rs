@@ -1,7 +1,7 @@
 //! Conditions on operands and immediates that a class cannot express.
 
 use wavesmith_isa::imm::HwReg;
-use wavesmith_isa::{Inst, Op, Operand, Reg, slot};
+use wavesmith_isa::{Flags, Inst, Op, Operand, Reg, slot};
 
 use super::case::Pair;
 use crate::effects::Role;
@@ -90,7 +90,7 @@ pub(super) fn load_leaves_valus(pair: &Pair) -> bool {
 }
 
 pub(super) fn load_ignores_sources(pair: &Pair) -> bool {
-    pair.second.wait_vm_vsrc != 0
+    pair.second.flags.contains(Flags::WAIT_VM_VSRC)
 }
 
 pub(super) fn shadows_scratch_base(pair: &Pair) -> bool {

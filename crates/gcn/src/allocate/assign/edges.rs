@@ -18,10 +18,11 @@ impl Assigner<'_> {
     /// Fills the registers for the start of a block, and returns its strays.
     pub(super) fn enter(&mut self, block: Block) -> Result<Span, NoRoom> {
         let data = &self.function.blocks[block];
-        let inherited = [&data.wave, &data.lane].map(|edges| match edges.preds[..] {
-            [pred] => self.borders[pred.index()].end,
-            _ => Span::default(),
-        });
+        let inherited =
+            [&self.function.wave, &self.function.lane].map(|graph| match graph.preds(block) {
+                [pred] => self.borders[pred.index()].end,
+                _ => Span::default(),
+            });
         self.occupied = RegSet::default();
         let live_in = self.liveness.live_in(block).iter().copied();
         let temps = live_in.chain(data.phis.iter().map(|phi| phi.result));
@@ -77,9 +78,9 @@ impl Assigner<'_> {
     }
 
     pub(super) fn connect_blocks(&mut self) {
-        for (block, data) in self.function.blocks.iter() {
+        for block in self.function.blocks.keys() {
             for (graph, file) in [File::Scalar, File::Vector].into_iter().enumerate() {
-                let preds = &data.edges(file).preds;
+                let preds = self.function.graph(file).preds(block);
                 for (edge, &pred) in preds.iter().enumerate().filter(|_| preds.len() > 1) {
                     self.out.blocks[pred].exits[graph] =
                         self.connect(pred, block, edge, graph == 0);

@@ -88,8 +88,9 @@ impl Checker<'_> {
     /// States only shrink from one round to the next, so a fault in any round is real.
     fn check_values(&self) -> Result<(), Error> {
         let mut exits: Vec<Option<State>> = vec![None; self.function.blocks.len()];
-        let has_loop = self.function.blocks.iter().any(|(block, data)| {
-            data.wave.preds.iter().chain(&data.lane.preds).any(|&pred| pred >= block)
+        let has_loop = self.function.blocks.keys().any(|block| {
+            let Function { wave, lane, .. } = self.function;
+            wave.preds(block).iter().chain(lane.preds(block)).any(|&pred| pred >= block)
         });
         loop {
             let mut changed = false;
@@ -113,7 +114,7 @@ impl Checker<'_> {
             // Phis that every edge so far has left undefined: any place may yet turn out to hold them.
             let mut open: Vec<Value> =
                 self.phis_on_edge(block, is_scalar, 0).map(|(r, _)| r).collect();
-            for (edge, pred) in self.function.blocks[block].edges(file).preds.iter().enumerate() {
+            for (edge, pred) in self.function.graph(file).preds(block).iter().enumerate() {
                 let Some(exit) = &exits[pred.index()] else { continue };
                 let phis: Vec<_> = self.phis_on_edge(block, is_scalar, edge).collect();
                 let arriving = arrive(exit, is_scalar, &phis);

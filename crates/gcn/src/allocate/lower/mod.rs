@@ -99,7 +99,7 @@ impl Lowering<'_> {
         let assignment = self.assignment;
         let start = self.out.code.len();
         let steps = &assignment.steps[assignment.blocks[block].steps.range()];
-        let has_terminator = self.function.blocks[block].wave.succs.len() == 2;
+        let has_terminator = self.function.wave.succs(block).len() == 2;
         let (body, terminator) = steps.split_at(steps.len().saturating_sub(has_terminator.into()));
         let [scalar, vector] = assignment.blocks[block].exits;
         body.iter().for_each(|&step| self.step(step));

@@ -83,9 +83,9 @@ fn gather(function: &Function, target: Target, groups: &mut Groups) {
     }
     unite_lists(function, &tied, groups);
     let mut edges = Vec::new();
-    for data in function.blocks.values() {
+    for (block, data) in function.blocks.iter() {
         for phi in &data.phis {
-            let preds = &data.edges(phi.result.file()).preds;
+            let preds = function.graph(phi.result.file()).preds(block);
             for (&source, &pred) in function.temps(phi.sources).iter().zip(preds) {
                 edges.push((Reverse(function.blocks[pred].loop_depth), phi.result, source));
             }

@@ -3,7 +3,7 @@
 use wavesmith_isa::{Feature, Reg, Target};
 
 use super::groups::Groups;
-use super::ranges::{END, Ranges, graph};
+use super::ranges::{END, Ranges, Segment, graph};
 use super::timeline::Timeline;
 use super::{Plan, Style, UNPLANNED};
 use crate::allocate::alignment::Alignment;
@@ -140,10 +140,15 @@ impl Packer<'_> {
     fn starts(&self, file: File, webs: &[u32], allowed: Mask, rest: u32) -> Mask {
         let Some(timeline) = &self.timelines[file as usize] else { return Mask::EMPTY };
         let mut starts = allowed.run_starts(webs.len());
+        // The members of a tuple mostly live and die together.
+        let mut latest = ((0, 0), Mask::EMPTY);
         for (place, &web) in webs.iter().enumerate() {
             let mut taken = Mask::EMPTY;
-            for segment in self.groups.segments(web) {
-                taken |= timeline.taken(segment.start - rest, segment.end);
+            for Segment { start, end, .. } in self.groups.segments(web) {
+                if latest.0 != (start, end) {
+                    latest = ((start, end), timeline.taken(start - rest, end));
+                }
+                taken |= latest.1;
             }
             starts = starts & !taken.lowered(place);
         }

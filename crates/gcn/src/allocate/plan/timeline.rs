@@ -58,7 +58,12 @@ impl Timeline {
         trim(&mut low, &mut high, |index| self.leaves[index].insert(number));
         for &level in &self.levels {
             (first, last) = (first >> FAN_OUT_BITS, last >> FAN_OUT_BITS);
-            self.nodes[level + first].somewhere.insert(number);
+            let node = &mut self.nodes[level + first];
+            // Then all the nodes above know it too.
+            if first == last && low >= high && node.somewhere.contains(number) {
+                break;
+            }
+            node.somewhere.insert(number);
             self.nodes[level + last].somewhere.insert(number);
             trim(&mut low, &mut high, |index| {
                 self.nodes[level + index].throughout.insert(number);

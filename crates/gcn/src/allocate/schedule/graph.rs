@@ -192,7 +192,7 @@ fn replaced_phis(function: &Function) -> Vec<u32> {
     let mut replaced = vec![0; function.temp_count as usize + 1];
     for (block, data) in function.blocks.iter() {
         for phi in &data.phis {
-            if data.edges(phi.result.file()).preds[1] >= block {
+            if function.graph(phi.result.file()).preds(block)[1] >= block {
                 replaced[function.temps(phi.sources)[1].index()] = phi.result.index() as u32;
             }
         }

@@ -88,7 +88,7 @@ impl Timing {
         } else if class.intersects(Class::VALU) {
             let latency =
                 if is_rdna { rdna_latency(inst.op) } else { gcn_latency(inst.op, target) };
-            let crosses_lanes = template.form.is_dpp() || class.intersects(Class::PERMLANE);
+            let crosses_lanes = inst.form.is_dpp() || class.intersects(Class::PERMLANE);
             Timing {
                 reads_late: 2 * u8::from(crosses_lanes && !is_rdna),
                 accumulates: is_multiply_add(inst.op),

@@ -34,7 +34,7 @@ impl Spiller<'_> {
     }
 
     fn latch(&self, header: Block) -> Option<Block> {
-        let preds = &self.function.blocks[header].edges(self.file()).preds;
+        let preds = self.function.graph(self.file()).preds(header);
         preds.get(1).copied().filter(|&pred| pred >= header)
     }
 
@@ -51,7 +51,7 @@ impl Spiller<'_> {
         self.loops.retain(|&(_, last)| last >= position);
         let latch = self.latch(block);
         self.loops.extend(latch.map(|latch| (block, self.survey.blocks[latch.index()].end)));
-        let preds = self.function.blocks[block].edges(self.file()).preds.clone();
+        let preds = self.function.graph(self.file()).preds(block).to_vec();
         let Some((&first, others)) = preds.split_first() else { return };
         let others = if latch.is_some() { &[] } else { others };
 

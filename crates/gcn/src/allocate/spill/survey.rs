@@ -1,6 +1,7 @@
 //! What the spiller needs to know about one file before it starts.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 use wavesmith_isa::Target;
 
 use crate::allocate::Request;
@@ -114,7 +115,7 @@ impl Survey {
             self.needs[start + index] = needs;
         }
         // Starting from the last predecessor keeps each walk short.
-        let mut preds = data.edges(file).preds.clone();
+        let mut preds = SmallVec::<[Block; 2]>::from_slice(function.graph(file).preds(block));
         preds.sort_unstable();
         let earlier = preds.into_iter().rev().filter(|&pred| pred < block);
         let dominator = earlier.reduce(|a, b| self.common_dominator(a, b)).unwrap_or_default();
@@ -181,8 +182,8 @@ impl Survey {
 
 /// The block's one successor and the number of the edge there, if that block has others.
 pub(super) fn join_after(function: &Function, block: Block, file: File) -> Option<(Block, usize)> {
-    let [next] = function.blocks[block].edges(file).succs[..] else { return None };
-    let preds = &function.blocks[next].edges(file).preds;
+    let [next] = function.graph(file).succs(block)[..] else { return None };
+    let preds = function.graph(file).preds(next);
     // Predecessors are usually in order, and there may be thousands.
     let edge = preds.binary_search(&block).ok().or_else(|| preds.iter().position(|&p| p == block));
     Some((next, edge?)).filter(|_| preds.len() > 1)

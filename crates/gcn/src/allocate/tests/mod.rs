@@ -6,28 +6,32 @@ use wavesmith_isa::{Inst, Op, Target};
 
 use self::random::Generator;
 use super::{Request, allocate};
-use crate::ssa::{Binding, Block, BlockData, File, Function, InstId, Kind, Marks, Slot, Temp};
+use crate::ssa::{
+    Binding, Block, BlockData, Edge, File, Function, Graph, InstId, Kind, Marks, Slot, Temp,
+};
 
 /// Builds machine SSA by hand. Results and sources fill the slots in order.
 struct Builder {
     function: Function,
     block: Block,
     loop_depth: u16,
+    wave_edges: Vec<Edge>,
+    lane_edges: Vec<Edge>,
 }
 
 impl Builder {
     fn new() -> Self {
         let mut function = Function::default();
         let block = function.blocks.push(BlockData { has_lanes: true, ..BlockData::default() });
-        Self { function, block, loop_depth: 0 }
+        Self { function, block, loop_depth: 0, wave_edges: Vec::new(), lane_edges: Vec::new() }
     }
 
     fn start(&mut self, wave_preds: &[Block], lane_preds: &[Block]) -> Block {
         let (has_lanes, loop_depth) = (!lane_preds.is_empty(), self.loop_depth);
         self.block =
             self.function.blocks.push(BlockData { has_lanes, loop_depth, ..BlockData::default() });
-        wave_preds.iter().for_each(|&pred| self.function.add_wave_edge(pred, self.block));
-        lane_preds.iter().for_each(|&pred| self.function.add_lane_edge(pred, self.block));
+        wave_preds.iter().for_each(|&pred| self.wave_edges.push((pred, self.block)));
+        lane_preds.iter().for_each(|&pred| self.lane_edges.push((pred, self.block)));
         self.block
     }
 
@@ -61,6 +65,9 @@ impl Builder {
     }
 
     fn end(&mut self) {
+        let blocks = self.function.blocks.len();
+        self.function.wave = Graph::new(blocks, &self.wave_edges);
+        self.function.lane = Graph::new(blocks, &self.lane_edges);
         let id = self.real(Op::S_ENDPGM, &[], &[]);
         self.function.insts[id].marks = Marks::KEPT | Marks::BOUNDARY;
     }

@@ -64,8 +64,8 @@ impl Kernel {
         let branch = self.builder.real(Op::S_CBRANCH_SCC1, &[], &[]);
         self.builder.function.insts[branch].marks = Marks::KEPT | Marks::BOUNDARY;
         let latch = self.builder.start(&[header], &[header]);
-        self.builder.function.add_wave_edge(latch, header);
-        self.builder.function.add_lane_edge(latch, header);
+        self.builder.wave_edges.push((latch, header));
+        self.builder.lane_edges.push((latch, header));
         self.builder.loop_depth = 0;
         self.builder.start(&[header], &[header]);
         (header, next)

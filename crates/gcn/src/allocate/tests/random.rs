@@ -305,8 +305,8 @@ impl Generator {
         }
         let last = self.branch();
         let latch = self.builder.start(&[last], &[last]);
-        self.builder.function.add_wave_edge(latch, header);
-        self.builder.function.add_lane_edge(latch, header);
+        self.builder.wave_edges.push((latch, header));
+        self.builder.lane_edges.push((latch, header));
         self.builder.loop_depth -= 1;
         self.builder.start(&[last], &[last]);
     }
