@@ -131,7 +131,7 @@ fn commuting_step(op: Op, a: Part, b: Part) -> Option<Part> {
     })
 }
 
-fn is_plain(inst: &Inst) -> bool {
+pub(super) fn is_plain(inst: &Inst) -> bool {
     let is_modified = inst.neg | inst.abs != 0 || inst.clamp || inst.omod != Omod::None;
     !is_modified && matches!(inst.form, Form::Native | Form::E32 | Form::E64)
 }

@@ -10,7 +10,7 @@ mod value;
 use count::Count;
 use division::Division;
 use value::{Order, Value};
-use wavesmith_isa::{Form, Inst, Op, Operand, Reg, Type};
+use wavesmith_isa::{Inst, Op, Operand, Reg, Type};
 
 use crate::code::{Code, Id};
 use crate::effects::{Access, Class};
@@ -125,10 +125,7 @@ impl Facts {
         let [a, b] = [0, 1].map(|slot| move || self.get(inst.src[slot]));
         let immediate = Value::constant((inst.imm as i16).into());
         // Only what comes from a known vector register was made under the entry's EXEC.
-        let is_by_lane = || {
-            let is_plain = matches!(inst.form, Form::E32 | Form::E64) && inst.neg | inst.abs == 0;
-            is_plain && inst.src[1].is_vgpr() && b() != Value::ANY
-        };
+        let is_by_lane = || division::is_plain(inst) && inst.src[1].is_vgpr() && b() != Value::ANY;
         match inst.op {
             Op::S_MOV_B32 | Op::V_READFIRSTLANE_B32 => a(),
             Op::S_MOVK_I32 => immediate,

@@ -44,9 +44,12 @@ pub(crate) fn review(code: &mut Code, policy: &Policy) -> Vec<Finding> {
     if !findings.iter().any(may_cross_branch) {
         return findings;
     }
-    code.layout = layout;
-    let reach = Reach::new(code);
-    run(code, policy, Author::User, false, reach)
+    let repaired = std::mem::replace(&mut code.layout, layout);
+    let Some(reach) = Reach::new(code) else {
+        code.layout = repaired;
+        return findings;
+    };
+    run(code, policy, Author::User, false, Some(reach))
 }
 
 fn run(

@@ -42,10 +42,10 @@ pub(super) struct Reach {
 impl Reach {
     /// `None` for code with a jump that could land anywhere, or with too many labels.
     pub(super) fn new(code: &Code) -> Option<Reach> {
-        let layout = code.layout.clone();
         if code.classes.intersects(Class::JUMP_OUT) {
             return None;
         }
+        let layout = code.layout.clone();
         let accesses = layout.order.iter().zip(0..).filter(|&(&id, _)| code.is(id, Class::MEMORY));
         let places = accesses.map(|(&id, place)| (id, place)).collect();
         let budget = EFFORT * layout.order.len().max(LEAST_LENGTH);

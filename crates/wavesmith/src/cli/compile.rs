@@ -7,7 +7,7 @@ use wavesmith::{Effort, Error, FileType, Optimization, Options, Result, Schedule
 
 use crate::files::{self, Input};
 use crate::target::TargetFlags;
-use crate::{Status, tell};
+use crate::{Status, heap, tell};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,6 +68,7 @@ fn named<T: FromStr<Err = Error>>(name: &str) -> Result<T, String> {
 }
 
 pub fn run(args: &Args) -> Result<Status> {
+    heap::prepare_for(&args.inputs);
     let inputs = args.inputs.iter().map(|path| Input::read(path)).collect::<Result<Vec<_>>>()?;
     let sources: Vec<_> =
         inputs.iter().map(|input| Source::new(&input.name, &input.bytes)).collect();

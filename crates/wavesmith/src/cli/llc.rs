@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use wavesmith::{Error, FileType, Options, Result, Source};
 
-use crate::Status;
 use crate::files::{self, Input};
 use crate::target::TargetFlags;
+use crate::{Status, heap};
 
 #[derive(clap::Args)]
 #[command(args_override_self = true, version)]
@@ -84,6 +84,7 @@ pub fn run(args: &Args) -> Result<Status> {
     let options = args.target.options().file_type(file_type).verify(args.verify_machineinstrs);
     let options =
         args.amdhsa_code_object_version.into_iter().fold(options, Options::code_object_version);
+    heap::prepare_for(std::slice::from_ref(&args.input));
     let input = Input::read(&args.input)?;
     let output = wavesmith::compile_sources(&[Source::new(&input.name, &input.bytes)], &options)?;
     if args.filetype != "null" {

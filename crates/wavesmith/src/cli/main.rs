@@ -14,6 +14,7 @@ mod schedule;
 
 mod files;
 mod findings;
+mod heap;
 mod r600;
 mod target;
 
