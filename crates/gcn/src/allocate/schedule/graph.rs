@@ -26,6 +26,8 @@ pub(super) type Pressure = [i32; 4];
 pub(super) struct Tally(u64);
 
 impl Tally {
+    pub const NONE: Tally = Tally(0);
+
     #[inline]
     pub fn with(self, file: File, counts: bool) -> Tally {
         Tally(self.0 + (u64::from(counts) << (16 * file as u32)))

@@ -41,7 +41,7 @@ pub(super) struct Schedule {
     pub starved: u64,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct NodeState {
     position: u32,
     /// Its predecessors that have yet to run, or `NONE` once it has run.
@@ -54,6 +54,16 @@ struct NodeState {
     /// The values that only it has yet to read.
     frees: Tally,
 }
+
+/// A node far beyond a sample. It is never released.
+const OUT_OF_REACH: NodeState = NodeState {
+    position: 0,
+    waiting: NONE - 1,
+    deadline: 0,
+    earliest: 0,
+    obstacle: 0,
+    frees: Tally::NONE,
+};
 
 #[derive(Clone, Copy)]
 struct ValueState {
@@ -128,7 +138,7 @@ pub(super) fn schedule(
         reference: &reference.order,
         tuning,
         profiles: [0, 1, 2].map(|file| reference.profile.iter().map(|each| each[file]).collect()),
-        nodes: vec![NodeState::default(); graph.nodes.len()],
+        nodes: vec![OUT_OF_REACH; graph.nodes.len()],
         values: graph
             .values
             .iter()
@@ -167,21 +177,23 @@ fn key(rank: u32, node: u32) -> Reverse<u64> {
 
 impl Lister<'_> {
     fn region(&mut self, region: &Region) {
-        (self.head, self.end, self.live) = (region.nodes.start, region.nodes.end, region.entry);
+        let sample = region.nodes.len().min(self.tuning.sample);
+        let in_reach = region.nodes.len().min(sample + REACH as usize);
+        (self.head, self.end) = (region.nodes.start, region.nodes.start + in_reach);
+        self.live = region.entry;
         self.out.peak = higher(self.out.peak, self.live);
         self.weight = 1 << (3 * self.function.blocks[region.block].loop_depth.min(6));
-        self.set_deadlines(region);
+        self.set_deadlines();
         if region.nodes.len() == 1 {
             return self.issue(self.head as u32);
         }
-        for node in region.nodes.clone() {
-            if self.nodes[node].waiting == 0 {
-                self.release(node as u32);
+        for &node in &self.reference[self.head..self.end] {
+            if self.is_ready(node) {
+                self.release(node);
             }
         }
         let mut pipeline = Pipeline::new(self.function, self.graph, region);
-        let (before, sample) =
-            ((self.out.cost, self.out.starved), region.nodes.len().min(self.tuning.sample));
+        let before = (self.out.cost, self.out.starved);
         while self.head < region.nodes.start + sample {
             let piped = pipeline.as_mut().and_then(|pipeline| pipeline.pick(self));
             match piped.or_else(|| self.pick()) {
@@ -200,11 +212,11 @@ impl Lister<'_> {
         self.queues.iter_mut().for_each(BinaryHeap::clear);
     }
 
-    fn set_deadlines(&mut self, region: &Region) {
+    fn set_deadlines(&mut self) {
         let graph = self.graph;
         // Times count back from the region's end, for a machine that never stalls.
         let (mut time, mut matrix_time) = (0, 0);
-        for position in region.nodes.clone().rev() {
+        for position in (self.head..self.end).rev() {
             let node = self.reference[position];
             let timing = graph.nodes[node as usize].timing;
             time -= 1;
@@ -363,9 +375,8 @@ impl Lister<'_> {
             let deadline = |node: u32| self.nodes[node as usize].deadline;
             next.is_none_or(|next| queue == Queue::Neutral || deadline(node) <= deadline(next) + 8)
         };
-        let neighbour = Some(last.neighbour).filter(|&node| {
-            node != NONE && (node as usize) < self.end && self.is_available(node) && is_timely(node)
-        });
+        let neighbour = Some(last.neighbour)
+            .filter(|&node| node != NONE && self.is_available(node) && is_timely(node));
         neighbour
             .into_iter()
             .chain(next.filter(|_| queue != Queue::Neutral))

@@ -49,10 +49,12 @@ impl Reference {
                     break;
                 }
                 let Some(guide) = guide.order(graph, region) else { continue };
-                let other = sinker.get_or_insert_with(|| Sinker::new(graph)).order(region, &guide);
+                let sinker = sinker.get_or_insert_with(|| Sinker::new(graph));
+                let is_lower = |peak| excess(peak) < excess(own);
+                let Some(other) = sinker.order(region, &guide, is_lower) else { continue };
                 let mut other_profile = vec![[0; 4]; other.len()];
                 let lower = measure(graph, region, &other, &mut other_profile, &mut readers);
-                if excess(lower) < excess(own) {
+                if is_lower(lower) {
                     order.copy_from_slice(&other);
                     profile.copy_from_slice(&other_profile);
                     own = lower;
@@ -160,17 +162,24 @@ impl<'a> Sinker<'a> {
         Self { graph, waiting: vec![0; graph.nodes.len()], dormant }
     }
 
-    fn order(&mut self, region: &Region, guide: &[u32]) -> Vec<u32> {
-        let graph = self.graph;
+    /// Gives up as soon as the registers that have been live at once are not `acceptable`.
+    fn order(
+        &mut self,
+        region: &Region,
+        guide: &[u32],
+        acceptable: impl Fn(Pressure) -> bool,
+    ) -> Option<Vec<u32>> {
+        let (graph, mut live) = (self.graph, region.entry);
         guide.iter().for_each(|&node| self.waiting[node as usize] = graph.succs(node).len() as u32);
         for value in region.values.clone() {
-            let Value { temp, escapes, .. } = graph.values[value];
+            let Value { temp, escapes, producer, .. } = graph.values[value];
+            live[temp.file() as usize] += i32::from(escapes) - i32::from(producer == NONE);
             self.dormant[value] = Tally::default().with(temp.file(), !escapes);
         }
         let mut order = Vec::with_capacity(guide.len());
         let mut offers = guide.to_vec();
         offers.retain(|&node| self.waiting[node as usize] == 0);
-        let mut guided = guide.iter().copied().rev();
+        let (mut guided, mut peak) = (guide.iter().copied().rev(), live);
         loop {
             let node = match offers.pop() {
                 Some(node) if self.waiting[node as usize] == 0 && self.is_free(node) => node,
@@ -180,11 +189,17 @@ impl<'a> Sinker<'a> {
                     None => break,
                 },
             };
+            let change = self.change(node);
+            live = std::array::from_fn(|file| live[file] + change[file]);
+            peak = higher(peak, live);
+            if !acceptable(peak) {
+                return None;
+            }
             order.push(node);
             self.place(node, &mut offers);
         }
         order.reverse();
-        order
+        Some(order)
     }
 
     fn place(&mut self, node: u32, offers: &mut Vec<u32>) {
@@ -211,13 +226,19 @@ impl<'a> Sinker<'a> {
         self.growth(node, LOOKAHEAD) <= [0, 0]
     }
 
+    /// How many more registers are live before the node than after it.
+    #[inline]
+    fn change(&self, node: u32) -> Pressure {
+        let wakes = |woken: Tally, &value: &u32| woken.plus(self.dormant[value as usize]);
+        let woken = self.graph.uses(node).iter().fold(Tally::default(), wakes);
+        woken.less(self.graph.nodes[node as usize].born)
+    }
+
     /// How many more vector and scalar registers are live before the node than after it, once the
     /// producers that only it waits for are placed too.
     fn growth(&self, node: u32, depth: u32) -> [i32; 2] {
         let graph = self.graph;
-        let wakes = |woken: Tally, &value: &u32| woken.plus(self.dormant[value as usize]);
-        let woken = graph.uses(node).iter().fold(Tally::default(), wakes);
-        let change = woken.less(graph.nodes[node as usize].born);
+        let change = self.change(node);
         let mut growth = [change[VECTOR] + change[ACCUMULATOR], change[SCALAR]];
         if depth != 0 && growth > [0, 0] {
             for &pred in graph.preds(node).iter().filter(|&&pred| self.waiting[pred as usize] == 1)
