@@ -135,6 +135,7 @@ impl Function {
     pub fn reserve(&mut self, values: usize) {
         self.nodes.reserve(values);
         self.pool.reserve(2 * values);
+        self.floating.reserve(values / 8);
     }
 
     /// Frees the blocks and the values, which leaves a declaration.

@@ -52,15 +52,16 @@ struct Merger<'a> {
     function: &'a Function,
     tuning: &'a Tuning,
     uniformity: &'a Uniformity,
-    open: Vec<Group>,
+    open: &'a mut Vec<Group>,
     runs: Vec<Run>,
 }
 
 /// Leaves replacements and dead code.
 pub(crate) fn merge_accesses(function: &mut Function, tuning: &Tuning, uniformity: &Uniformity) {
+    let mut open = Vec::with_capacity(MAX_OPEN_GROUPS);
     for block in function.blocks.keys() {
-        let mut merger =
-            Merger { function, tuning, uniformity, open: Vec::new(), runs: Vec::new() };
+        open.clear();
+        let mut merger = Merger { function, tuning, uniformity, open: &mut open, runs: Vec::new() };
         for (at, &inst) in (0..).zip(&function.blocks[block].insts) {
             merger.visit(inst, at);
         }

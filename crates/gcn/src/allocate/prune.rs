@@ -164,7 +164,7 @@ impl Pruner {
         };
         function.bindings.reserve(old.bindings.len());
         function.temps.reserve(old.temps.len());
-        let mut kept = Vec::new();
+        let mut kept = Vec::with_capacity(function.insts.len());
         for block in function.blocks.keys() {
             self.sweep_phis(function, block, &old);
             let mut insts = std::mem::take(&mut function.blocks[block].insts);

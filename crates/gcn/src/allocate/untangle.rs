@@ -60,7 +60,7 @@ struct Untangler {
 impl Untangler {
     /// Results come first, since they cannot be replaced, and then the uses in the deepest loops.
     fn lay_out(&mut self, function: &mut Function) {
-        let mut uses = Vec::new();
+        let mut uses = Vec::with_capacity(function.insts.len());
         for (block, data) in function.blocks.iter() {
             for (place, &inst) in data.insts.iter().enumerate() {
                 for binding in function.bindings(inst) {
@@ -215,7 +215,11 @@ struct Layout {
 impl Layout {
     fn new(function: &Function) -> Self {
         let seats = vec![(0, 0); function.temp_count as usize + 1];
-        Self { rows: Vec::new(), pool: Vec::new(), seats }
+        Self {
+            rows: Vec::with_capacity(seats.len() / 4),
+            pool: Vec::with_capacity(seats.len()),
+            seats,
+        }
     }
 
     fn add_fresh(&mut self, list: &[Temp], alignment: Alignment) {

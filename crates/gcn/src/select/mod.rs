@@ -181,6 +181,7 @@ impl Selector<'_> {
             if block == ir::Block::ENTRY {
                 self.receive_inputs();
             }
+            self.ssa.blocks[self.block].insts.reserve(function.blocks[block].insts.len());
             self.find_partners();
             for &inst in &function.blocks[block].insts {
                 let escapes = escaping.get(inst.index()) == Some(&true);

@@ -1,6 +1,7 @@
 //! Depth-first orders of the blocks.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use crate::{Block, Function};
 
@@ -13,8 +14,9 @@ pub fn reverse_postorder(function: &Function) -> Vec<Block> {
 /// The reverse postorder. `enter` gets each block but the entry, and its parent, in preorder.
 pub(super) fn depth_first(function: &Function, mut enter: impl FnMut(Block, Block)) -> Vec<Block> {
     let mut order = Vec::with_capacity(function.blocks.len());
-    let mut seen = vec![false; function.blocks.len()];
-    let mut stack = vec![(Block::ENTRY, function.blocks[Block::ENTRY].succs.len())];
+    let mut seen = SmallVec::<[_; 64]>::from_elem(false, function.blocks.len());
+    let mut stack = SmallVec::<[_; 32]>::new();
+    stack.push((Block::ENTRY, function.blocks[Block::ENTRY].succs.len()));
     while let Some((block, left)) = stack.last_mut() {
         if *left == 0 {
             order.push(*block);

@@ -19,6 +19,8 @@ use crate::{Result, at_line};
 
 /// About how many bytes of text make one value.
 const BYTES_PER_VALUE: usize = 40;
+/// A front end that has named more values than this names them all.
+const FEW_NAMES: usize = 24;
 
 /// What a local name stands for.
 #[derive(Clone, Copy, Default)]
@@ -78,8 +80,8 @@ pub(super) fn read<'p, 'a>(
         in_phi: false,
         metadata,
         locals: Vec::with_capacity(2 * values + 64),
-        names: Vec::new(),
-        short_names: HashTable::new(),
+        names: Vec::with_capacity(FEW_NAMES),
+        short_names: HashTable::with_capacity(FEW_NAMES),
         long_names: FxHashMap::default(),
         max_number: 2 * values as u64,
         next_number: 0,
@@ -304,8 +306,7 @@ impl<'a> Parser<'_, 'a> {
     fn short_slot(&mut self, name: ShortName) -> Slot {
         let names = &mut self.names;
         let hash_of = |names: &[ShortName], index| FxBuildHasher.hash_one(names[index as usize]);
-        // A front end that has named many values names them all.
-        if names.len() == 24 {
+        if names.len() == FEW_NAMES {
             names.reserve(self.max_number as usize / 2);
             self.short_names.reserve(names.capacity(), |&index| hash_of(names, index));
         }

@@ -115,13 +115,15 @@ impl Builder {
             base: 1,
             registers: [(0, 0); Reg::LIMIT],
             readers,
-            memory: Vec::new(),
+            memory: Vec::with_capacity(MEMORY_WINDOW),
         }
     }
 
     pub(super) fn build(&mut self, code: &Code, ids: &[Id], graph: &mut Graph) {
         graph.nodes.clear();
         graph.edges.clear();
+        graph.nodes.reserve(ids.len());
+        graph.edges.reserve(4 * ids.len());
         self.memory.clear();
         self.base = self.seen.len() as u32;
         for &id in ids {

@@ -77,6 +77,12 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
+    fn start(&mut self, graph: &Graph) {
+        self.order.clear();
+        self.order.reserve(graph.nodes.len());
+        self.slots.resize(graph.nodes.len(), 0);
+    }
+
     /// When the region's last result is ready, and as a tie-break when its last instruction issues.
     pub(super) fn cost(&self, graph: &Graph) -> u32 {
         let ends =
@@ -105,8 +111,7 @@ pub(super) struct Scheduler {
 impl Scheduler {
     /// Times the nodes in their present order. `graph`'s edges must still ascend by `to`.
     pub(super) fn keep_order(graph: &Graph, clock: Clock, schedule: &mut Schedule) {
-        schedule.order.clear();
-        schedule.slots.clear();
+        schedule.start(graph);
         schedule.clock = clock;
         let mut edges = graph.edges.iter().peekable();
         for (index, node) in graph.nodes.iter().enumerate() {
@@ -114,7 +119,7 @@ impl Scheduler {
             while let Some(edge) = edges.next_if(|edge| usize::from(edge.to) == index) {
                 ready = ready.max(schedule.slots[usize::from(edge.from)] + u32::from(edge.latency));
             }
-            schedule.slots.push(schedule.clock.issue(ready, node.matrix_slots));
+            schedule.slots[index] = schedule.clock.issue(ready, node.matrix_slots);
             schedule.order.push(node.id);
         }
     }
@@ -123,9 +128,7 @@ impl Scheduler {
         let count = graph.nodes.len();
         self.link(graph);
         self.rank(graph);
-        out.order.clear();
-        out.slots.clear();
-        out.slots.resize(count, 0);
+        out.start(graph);
         self.tail = count;
         if graph.keeps_last {
             self.tail = (1..count).rev().find(|&node| !graph.nodes[node - 1].tied).unwrap_or(0);
@@ -156,6 +159,7 @@ impl Scheduler {
     /// Sorts the edges by their source, and finds each node's height.
     fn link(&mut self, graph: &Graph) {
         self.states.clear();
+        self.states.reserve(graph.nodes.len() + 1);
         self.states.extend(
             graph.nodes.iter().map(|node| State { ready: node.earliest, ..State::default() }),
         );

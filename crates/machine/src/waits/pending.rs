@@ -76,7 +76,7 @@ impl Pending {
         let mut members = [0; COUNTERS];
         Stream::ALL.into_iter().for_each(|it| members[counters[it as usize] as usize] |= it.bit());
         Pending {
-            claims: Vec::new(),
+            claims: Vec::with_capacity(32),
             by_origin,
             claimed: RegisterSet::default(),
             signature: 0,

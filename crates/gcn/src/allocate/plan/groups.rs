@@ -34,7 +34,10 @@ impl Groups {
         let none = Group { webs: Span::default(), alignment: Alignment::ANY };
         let webs =
             (0..heads.len() as u32).map(|parent| Web { parent, group: 0, place: 0 }).collect();
-        Self { lives: Lives::new(segments, heads), webs, groups: vec![none], pool: Vec::new() }
+        let (mut groups, pool) =
+            (Vec::with_capacity(heads.len() / 4), Vec::with_capacity(heads.len()));
+        groups.push(none);
+        Self { lives: Lives::new(segments, heads), webs, groups, pool }
     }
 
     #[inline]

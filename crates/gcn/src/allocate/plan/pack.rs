@@ -17,12 +17,6 @@ const SHORT: u32 = 64;
 const REST: u32 = 4;
 const BANKS: u8 = 4;
 
-/// A group, or a web on its own, by one of its temps.
-struct Item {
-    order: u64,
-    temp: Temp,
-}
-
 struct Packer<'a> {
     groups: Groups,
     timelines: [Option<Timeline>; 3],
@@ -56,8 +50,8 @@ pub(super) fn pack(
     };
     packer.take_fixed(&ranges);
     packer.pack_masks(&ranges.masks, target);
-    for item in packer.items(&ranges.temps) {
-        packer.pack_lowest(item.temp);
+    for temp in packer.items(&ranges.temps) {
+        packer.pack_lowest(temp);
     }
 
     let mut unplanned = [0; 3];
@@ -111,10 +105,12 @@ impl Packer<'_> {
         (first.start, segments.last().unwrap_or(first).end - first.start)
     }
 
-    /// Wide groups come first, then long-lived webs, and otherwise the earliest.
-    fn items(&mut self, temps: &[Temp]) -> Vec<Item> {
+    /// One temp of each group, and of each web that is on its own. Wide groups come first, then
+    /// long-lived webs, and otherwise the earliest.
+    fn items(&mut self, temps: &[Temp]) -> impl Iterator<Item = Temp> + use<> {
         let mut seen = vec![false; self.groups.group_count()];
-        let (mut items, mut short) = (Vec::new(), Vec::with_capacity(temps.len()));
+        let (mut ranked, mut short) =
+            (Vec::with_capacity(2 * seen.len()), Vec::with_capacity(temps.len()));
         for &temp in temps.iter().rev() {
             let web = self.groups.web(temp);
             let (group, _) = self.groups.seat(web);
@@ -127,12 +123,13 @@ impl Packer<'_> {
             let (start, length) = self.extent(web);
             let width = self.groups.members(group).0.len().max(1);
             let order = (255 - width as u64) << 32 | u64::from(start);
-            let list = if width == 1 && length <= SHORT { &mut short } else { &mut items };
-            list.push(Item { order, temp });
+            match width == 1 && length <= SHORT {
+                true => short.push(temp),
+                false => ranked.push((order, temp)),
+            }
         }
-        items.sort_by_key(|item| item.order);
-        items.append(&mut short);
-        items
+        ranked.sort_by_key(|&(order, _)| order);
+        ranked.into_iter().map(|(_, temp)| temp).chain(short)
     }
 
     /// The registers where the group can start. Each web avoids what was used `rest` points before.

@@ -13,6 +13,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 pub(super) use self::survey::Subject;
 use self::survey::Survey;
@@ -207,8 +208,8 @@ impl Spiller<'_> {
     /// Makes `wanted` resident, with at most `others` temps beside them.
     fn bring_in(&mut self, wanted: &[(usize, Temp)], others: usize) {
         if self.resident.len() > others {
-            let mut kept: Vec<Temp> = wanted.iter().map(|&(_, temp)| temp).collect();
-            kept.retain(|&temp| self.is_resident(temp));
+            let mut kept: SmallVec<[Temp; 16]> = wanted.iter().map(|&(_, temp)| temp).collect();
+            kept.retain(|temp| self.is_resident(*temp));
             kept.sort_unstable();
             kept.dedup();
             self.make_room(others + kept.len(), &kept);
