@@ -1,9 +1,11 @@
 //! A function: values in one flat table, and blocks that list the instructions among them.
 
+use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut, Range};
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::{
@@ -47,6 +49,12 @@ impl Node {
     #[inline]
     fn arg_range(&self) -> Range<usize> {
         self.first_arg as usize..self.first_arg as usize + self.arg_count as usize
+    }
+
+    /// What tells one floating value from another.
+    #[inline]
+    fn identity(&self) -> (Op, Type, u64) {
+        (self.op, self.ty, self.imm)
     }
 
     /// How a memory operation behaves.
@@ -104,7 +112,8 @@ pub struct Function {
     pub call_params: Vec<Vec<Param>>,
     nodes: PrimaryMap<Value, Node>,
     pool: Vec<Value>,
-    floating: FxHashMap<(Op, Type, u64), Value>,
+    /// By [`Node::identity`], which stays in the nodes so that the table is small.
+    floating: HashTable<Value>,
     composites: FxHashMap<(Type, SmallVec<[Value; 4]>), Value>,
 }
 
@@ -135,7 +144,7 @@ impl Function {
     pub fn reserve(&mut self, values: usize) {
         self.nodes.reserve(values);
         self.pool.reserve(2 * values);
-        self.floating.reserve(values / 8);
+        self.floating.reserve(values / 4, |&it| FxBuildHasher.hash_one(self.nodes[it].identity()));
     }
 
     /// Frees the blocks and the values, which leaves a declaration.
@@ -226,9 +235,17 @@ impl Function {
         self.blocks.values().flat_map(|block| block.insts.iter().copied())
     }
 
+    /// The floating value of that identity, which is `new` if there was none.
+    #[inline]
+    fn find_or_enter(&mut self, identity: (Op, Type, u64), new: Value) -> Value {
+        let is_same = |&it: &Value| self.nodes[it].identity() == identity;
+        let hash = |&it: &Value| FxBuildHasher.hash_one(self.nodes[it].identity());
+        *self.floating.entry(FxBuildHasher.hash_one(identity), is_same, hash).or_insert(new).get()
+    }
+
     fn intern(&mut self, op: Op, ty: Type, imm: u64) -> Value {
         let next = self.nodes.next_key();
-        let value = *self.floating.entry((op, ty, imm)).or_insert(next);
+        let value = self.find_or_enter((op, ty, imm), next);
         if value == next {
             self.create(Block::ENTRY, op, ty, &[], imm);
         }
@@ -302,21 +319,25 @@ impl Function {
     /// Gives the value of a parameter the type that [`Self::params`] now states.
     pub fn retype_param(&mut self, value: Value) {
         let node = &mut self.nodes[value];
-        self.floating.remove(&(Op::Param, node.ty, node.imm));
+        let hash = FxBuildHasher.hash_one(node.identity());
+        if let Ok(entry) = self.floating.find_entry(hash, |&it| it == value) {
+            entry.remove();
+        }
         node.ty = self.params[node.imm as usize].ty;
-        self.floating.insert((Op::Param, node.ty, node.imm), value);
+        self.find_or_enter(self.nodes[value].identity(), value);
     }
 
     /// Follows a renumbering of the module. The address of a symbol that is gone becomes undefined.
     pub fn rename_symbols(&mut self, rename: impl Fn(Symbol) -> Option<Symbol>) {
-        let addresses: Vec<_> = self.floating.extract_if(|key, _| key.0 == Op::Address).collect();
-        for (_, value) in addresses {
+        let is_address = |&mut value: &mut Value| self.nodes[value].op == Op::Address;
+        let addresses: Vec<_> = self.floating.extract_if(is_address).collect();
+        for value in addresses {
             let node = &mut self.nodes[value];
             (node.op, node.imm) = match rename(Symbol::unpack(node.imm)) {
                 Some(symbol) => (Op::Address, symbol.pack()),
                 None => (Op::Undef, 0),
             };
-            self.floating.entry((node.op, node.ty, node.imm)).or_insert(value);
+            self.find_or_enter(self.nodes[value].identity(), value);
         }
     }
 

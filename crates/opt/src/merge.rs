@@ -3,6 +3,8 @@
 //! Accesses through one base gather in a group until something in between could tell. A merged load
 //! takes the place of the first of its members, and a merged store that of the last.
 
+use std::collections::VecDeque;
+
 use smallvec::SmallVec;
 use wavesmith_ir::analysis::{Location, Uniformity, constant_step};
 use wavesmith_ir::{
@@ -52,13 +54,13 @@ struct Merger<'a> {
     function: &'a Function,
     tuning: &'a Tuning,
     uniformity: &'a Uniformity,
-    open: &'a mut Vec<Group>,
+    open: &'a mut VecDeque<Group>,
     runs: Vec<Run>,
 }
 
 /// Leaves replacements and dead code.
 pub(crate) fn merge_accesses(function: &mut Function, tuning: &Tuning, uniformity: &Uniformity) {
-    let mut open = Vec::with_capacity(MAX_OPEN_GROUPS);
+    let mut open = VecDeque::with_capacity(MAX_OPEN_GROUPS);
     for block in function.blocks.keys() {
         open.clear();
         let mut merger = Merger { function, tuning, uniformity, open: &mut open, runs: Vec::new() };
@@ -128,25 +130,32 @@ impl Merger<'_> {
             }
             _ => location.may_share_object(&group.location, function),
         });
-        if let Some(group) = self.open.iter_mut().rfind(|group| group.key == key) {
+        if own.is_some()
+            && let Some(group) = self.open.iter_mut().rfind(|group| group.key == key)
+        {
             return group.members.push(member);
         }
-        if self.open.len() == MAX_OPEN_GROUPS {
-            let oldest = self.open.remove(0);
+        if self.open.len() == MAX_OPEN_GROUPS
+            && let Some(oldest) = self.open.pop_front()
+        {
             self.close(oldest);
         }
         let is_scalar = self.tuning.scalar_loads
             && Access::unpack(key.access).unclobbered
             && self.uniformity.is_uniform(inst);
-        self.open.push(Group { key, location, is_scalar, members: smallvec::smallvec![member] });
+        self.open.push_back(Group {
+            key,
+            location,
+            is_scalar,
+            members: smallvec::smallvec![member],
+        });
     }
 
     fn close_where(&mut self, conflicts: impl Fn(&Group) -> bool) {
-        for at in (0..self.open.len()).rev() {
-            if conflicts(&self.open[at]) {
-                let group = self.open.remove(at);
-                self.close(group);
-            }
+        let mut end = self.open.len();
+        while let Some(at) = self.open.range(..end).rposition(&conflicts) {
+            self.open.remove(at).into_iter().for_each(|group| self.close(group));
+            end = at;
         }
     }
 
