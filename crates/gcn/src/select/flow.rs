@@ -360,7 +360,13 @@ impl Selector<'_> {
         };
         self.ssa.wave = graph(&mut self.flow.wave_edges);
         self.ssa.lane = graph(&mut self.flow.lane_edges);
-        let mut made = std::mem::take(&mut self.ssa.blocks);
-        self.ssa.blocks = self.flow.order.iter().map(|&it| std::mem::take(&mut made[it])).collect();
+        let blocks = self.ssa.blocks.values_mut().into_slice();
+        for at in 0..blocks.len() {
+            while numbers[at].index() != at {
+                let home = numbers[at].index();
+                blocks.swap(at, home);
+                numbers.swap(at, home);
+            }
+        }
     }
 }

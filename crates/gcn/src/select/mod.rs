@@ -168,8 +168,10 @@ impl Selector<'_> {
         let (insts, blocks) = (count + 4 * function.blocks.len() + 32, 4 * function.blocks.len());
         self.ssa.blocks.reserve(blocks);
         self.ssa.insts.reserve(insts);
-        self.ssa.templates.reserve(insts + count);
-        self.ssa.bindings.reserve(3 * insts);
+        // Room to spare saves a small function a move, but costs a huge one fresh memory.
+        let spare = count.min(4096);
+        self.ssa.templates.reserve(insts + spare);
+        self.ssa.bindings.reserve(5 * insts / 2 + spare);
         self.ssa.temps.reserve(4 * insts);
         self.pool.reserve(2 * count);
 

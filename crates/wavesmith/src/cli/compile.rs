@@ -68,8 +68,8 @@ fn named<T: FromStr<Err = Error>>(name: &str) -> Result<T, String> {
 }
 
 pub fn run(args: &Args) -> Result<Status> {
-    heap::prepare_for(&args.inputs);
     let inputs = args.inputs.iter().map(|path| Input::read(path)).collect::<Result<Vec<_>>>()?;
+    inputs.first().into_iter().for_each(heap::prepare_for);
     let sources: Vec<_> =
         inputs.iter().map(|input| Source::new(&input.name, &input.bytes)).collect();
     let mut options = args

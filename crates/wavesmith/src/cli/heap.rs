@@ -1,14 +1,15 @@
-//! Huge pages for the heap of a large compilation, a third of whose time otherwise goes to page
-//! faults and address translation. The library leaves its host's heap alone.
+//! Huge pages for the heap while a huge function compiles. A third of its time otherwise goes to
+//! page faults and address translation. The library leaves its host's heap alone.
 
-use std::path::PathBuf;
+use crate::files::Input;
 
-/// From this much IR on, the heap fills several huge pages, and clearing them pays.
-const LARGE_INPUT: u64 = 256 << 10;
+/// From this much IR on, a function's tables fill several huge pages, and clearing those pays.
+/// Small functions take turns in the same memory, however many they are.
+const HUGE_FUNCTION: usize = 256 << 10;
 
-pub fn prepare_for(inputs: &[PathBuf]) {
-    let size: u64 = inputs.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum();
-    if size >= LARGE_INPUT {
+pub fn prepare_for(input: &Input) {
+    let definitions = memchr::memmem::find_iter(&input.bytes, "\ndefine ").count();
+    if input.bytes.len() >= HUGE_FUNCTION * definitions.max(1) {
         use_huge_pages();
     }
 }

@@ -84,8 +84,8 @@ pub fn run(args: &Args) -> Result<Status> {
     let options = args.target.options().file_type(file_type).verify(args.verify_machineinstrs);
     let options =
         args.amdhsa_code_object_version.into_iter().fold(options, Options::code_object_version);
-    heap::prepare_for(std::slice::from_ref(&args.input));
     let input = Input::read(&args.input)?;
+    heap::prepare_for(&input);
     let output = wavesmith::compile_sources(&[Source::new(&input.name, &input.bytes)], &options)?;
     if args.filetype != "null" {
         let path = args.output.clone().unwrap_or_else(|| default_output(&args.input, extension));
