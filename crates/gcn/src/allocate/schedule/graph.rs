@@ -22,7 +22,7 @@ const FURTHEST_READER: usize = 1024;
 pub(super) type Pressure = [i32; 4];
 
 /// A small count for each file, in one word so that adding to it needs no memory.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Tally(u64);
 
 impl Tally {
@@ -309,7 +309,7 @@ impl Builder<'_> {
             insts: span(graph.insts.len(), graph.insts.len() + run.len()),
             uses: span(operands, graph.operands.len()),
             results: span(results, graph.values.len()),
-            born: Tally::default(),
+            born: Tally::NONE,
             preds: span(edges, graph.edges.len()),
             timing,
             transient: transient.min(255) as u8,

@@ -227,7 +227,7 @@ impl Lister<'_> {
             let succs = graph.succs(node).iter().map(|&succ| self.nodes[succ as usize].deadline);
             let needed =
                 succs.min().unwrap_or(0) - i32::from(timing.latency) * self.tuning.urgency / 4;
-            let mut frees = Tally::default();
+            let mut frees = Tally::NONE;
             for &value in graph.uses(node) {
                 let state = &mut self.values[value as usize];
                 state.last = state.last.max(position as u32);

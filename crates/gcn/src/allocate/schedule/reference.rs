@@ -158,7 +158,7 @@ struct Sinker<'a> {
 
 impl<'a> Sinker<'a> {
     fn new(graph: &'a Graph) -> Self {
-        let dormant = vec![Tally::default(); graph.values.len()];
+        let dormant = vec![Tally::NONE; graph.values.len()];
         Self { graph, waiting: vec![0; graph.nodes.len()], dormant }
     }
 
@@ -174,7 +174,7 @@ impl<'a> Sinker<'a> {
         for value in region.values.clone() {
             let Value { temp, escapes, producer, .. } = graph.values[value];
             live[temp.file() as usize] += i32::from(escapes) - i32::from(producer == NONE);
-            self.dormant[value] = Tally::default().with(temp.file(), !escapes);
+            self.dormant[value] = Tally::NONE.with(temp.file(), !escapes);
         }
         let mut order = Vec::with_capacity(guide.len());
         let mut offers = guide.to_vec();
@@ -205,7 +205,8 @@ impl<'a> Sinker<'a> {
     fn place(&mut self, node: u32, offers: &mut Vec<u32>) {
         self.waiting[node as usize] = NONE;
         for &value in self.graph.uses(node) {
-            let was_live = std::mem::take(&mut self.dormant[value as usize]) == Tally::default();
+            let was_live =
+                std::mem::replace(&mut self.dormant[value as usize], Tally::NONE) == Tally::NONE;
             // Its other readers have just become cheaper.
             let producer = self.graph.values[value as usize].producer;
             if !was_live && producer != NONE {
@@ -230,7 +231,7 @@ impl<'a> Sinker<'a> {
     #[inline]
     fn change(&self, node: u32) -> Pressure {
         let wakes = |woken: Tally, &value: &u32| woken.plus(self.dormant[value as usize]);
-        let woken = self.graph.uses(node).iter().fold(Tally::default(), wakes);
+        let woken = self.graph.uses(node).iter().fold(Tally::NONE, wakes);
         woken.less(self.graph.nodes[node as usize].born)
     }
 
