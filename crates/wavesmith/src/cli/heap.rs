@@ -1,5 +1,5 @@
-//! Huge pages for the heap while a huge function compiles. A third of its time otherwise goes to
-//! page faults and address translation. The library leaves its host's heap alone.
+//! Huge pages for the heap while a huge function compiles. Up to a third of its time otherwise goes
+//! to page faults and address translation. The library leaves its host's heap alone.
 
 use crate::files::Input;
 
