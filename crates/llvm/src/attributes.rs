@@ -1,7 +1,7 @@
 //! What the attributes of functions and parameters mean.
 
 use smallvec::SmallVec;
-use wavesmith_ir::{Attributes, Extension, HiddenInputs, Param, Type};
+use wavesmith_ir::{AddressSpace, Attributes, Extension, HiddenInputs, Param, Type};
 
 use crate::Result;
 use crate::types::{Ty, Types};
@@ -44,6 +44,11 @@ impl ParamAttributes {
         };
         if let Some(pointee) = self.by_value.or(self.by_ref) {
             ensure!(ty.is_ptr() && !ty.is_vector(), "byval and byref need a pointer, not {ty}");
+            let is_private = ty.address_space() == Some(AddressSpace::PRIVATE);
+            ensure!(
+                is_private || self.by_value.is_none(),
+                "byval needs a private pointer, not {ty}"
+            );
             let layout = types.layout(pointee)?;
             ensure!(layout.size < 1 << 24, "a parameter of {} bytes is too large", layout.size);
             let size = Some(layout.size as u32);

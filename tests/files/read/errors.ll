@@ -257,3 +257,40 @@ define amdgpu_kernel void @wide() "target-features"="+wavefrontsize64" {
 }
 ; expect:
 ; case:5: error: `narrow` and `wide` differ in wave size: compile them apart
+; ---
+; test: error --mcpu=gfx1100
+define i32 @f(ptr byval(i32) %p) {
+  %v = load i32, ptr %p
+  ret i32 %v
+}
+; expect:
+; case:2: error: byval needs a private pointer, not ptr
+; ---
+; test: error --mcpu=gfx1100
+define void @f(ptr %callee, ptr addrspace(3) %p) {
+  call void %callee(ptr addrspace(3) byval(i32) %p)
+  ret void
+}
+; expect:
+; case:3: error: byval needs a private pointer, not ptr addrspace(3)
+; ---
+; test: error --mcpu=gfx1100
+define amdgpu_kernel void @k(ptr addrspace(5) byval(i32) %p) {
+  ret void
+}
+; expect:
+; case:2: error: a kernel cannot have a byval parameter
+; ---
+; test: error --mcpu=gfx1100
+define amdgpu_kernel void @k(ptr addrspace(3) byref(i32) %p) {
+  ret void
+}
+; expect:
+; case:2: error: a kernel's byref parameter cannot be ptr addrspace(3)
+; ---
+; test: error --mcpu=gfx1100
+define amdgpu_kernel void @k(ptr addrspace(6) byref(i32) %p) {
+  ret void
+}
+; expect:
+; case:2: error: a kernel's byref parameter cannot be ptr addrspace(6)

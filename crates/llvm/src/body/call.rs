@@ -67,9 +67,21 @@ impl Body<'_, '_> {
         let mut values = Values::new();
         for (member, _) in self.unit.types.members(ty)? {
             let param = attributes.param(member, &mut self.unit.types)?;
+            if is_kernel {
+                self.check_kernel_param(&param)?;
+            }
             values.push(self.add_param(Param { name: name.clone(), ..param }));
         }
         self.gather(ty, &values)
+    }
+
+    /// What the host passes lies in the argument segment, which only some pointers reach.
+    fn check_kernel_param(&self, Param { ty, by_value, by_ref, .. }: &Param) -> Result<()> {
+        ensure!(by_value.is_none(), "a kernel cannot have a byval parameter");
+        let reaches = ty.bytes() == self.unit.types.pointer_to(AddressSpace::CONSTANT).bytes()
+            && !matches!(ty.address_space(), Some(AddressSpace::LOCAL | AddressSpace::PRIVATE));
+        ensure!(reaches || by_ref.is_none(), "a kernel's byref parameter cannot be {ty}");
+        Ok(())
     }
 
     fn add_param(&mut self, param: Param) -> Value {
